@@ -1,0 +1,65 @@
+//! The command line. Each command's own flags are beside its code.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use crate::output::Format;
+use crate::{approvals, audit, policy, replay, serve};
+
+/// A runtime guard for AI agents.
+///
+/// A local guard decides every tool call. An analyzer diagnoses the sessions and pushes signed policy back.
+/// To see both at work: callwarden up --demo
+#[derive(Parser)]
+#[command(name = "callwarden", version, max_term_width = 110)]
+pub struct Arguments {
+    /// The folder with settings, state, keys and sockets [default: ~/.callwarden]
+    #[arg(long, global = true, env = "CALLWARDEN_HOME", value_name = "FOLDER", help_heading = "Global options")]
+    pub home: Option<PathBuf>,
+    /// How to print results. Lists in JSON have one object on each line
+    #[arg(long, global = true, default_value = "text", ignore_case = true, help_heading = "Global options")]
+    pub format: Format,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the guard and the analyzer until stopped
+    #[cfg(feature = "analyzer")]
+    Up {
+        /// Play a short scripted agent through both tiers first
+        #[arg(long)]
+        demo: bool,
+        #[command(flatten)]
+        guard: serve::GuardFlags,
+    },
+    /// Run the guard until stopped. It links to an analyzer in the same home, and also works with none
+    Guard(serve::GuardFlags),
+    /// Run the analyzer until stopped
+    #[cfg(feature = "analyzer")]
+    Analyzer,
+    /// Show the state of both tiers. Fails until what is configured is ready
+    Status,
+    /// Decide the tool calls in recorded runs
+    Replay(replay::Flags),
+    /// Run the committee on recorded runs, with no server
+    #[cfg(feature = "analyzer")]
+    Diagnose(crate::diagnose::Flags),
+    /// List the running analyzer's latest diagnoses
+    #[cfg(feature = "analyzer")]
+    Diagnoses(crate::diagnose::Filter),
+    /// Check, test and publish policies
+    #[command(subcommand)]
+    Policy(policy::Command),
+    #[command(flatten)]
+    Approvals(approvals::Command),
+    /// List the latest decisions
+    Log(audit::Filter),
+    /// Show one decision in full
+    Explain {
+        /// A decision id, as `log` prints it
+        id: String,
+    },
+}

@@ -1,0 +1,113 @@
+//! `diagnose` and `diagnoses`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use callwarden_analyzer::{Committee, Conclusion, Diagnosis, Labels, Trajectory};
+use callwarden_proto::v1::ListDiagnosesRequest;
+use callwarden_runtime::{Home, Tier, now, settings};
+use serde::Serialize;
+
+use crate::output::{self, Format, line};
+use crate::recordings::Recordings;
+use crate::remote::{self, reply};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Recorded runs, in any format that `replay` reads. - is standard input
+    file: PathBuf,
+    /// The policy that says how tools and data are classed [default: the built-in one]
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Filter {
+    /// Only this session
+    #[arg(long)]
+    session: Option<String>,
+    /// Only this verdict
+    #[arg(long, value_parser = ["safe", "unsafe", "review"], ignore_case = true)]
+    verdict: Option<String>,
+    /// How many to show
+    #[arg(long, short = 'n', default_value_t = 20)]
+    limit: u32,
+}
+
+pub async fn recordings(home: &Home, format: Format, flags: Flags) -> Result<ExitCode> {
+    let committee = Committee::new(&settings::load(home, Tier::Analyzer, &[])?)?;
+    let (policy, recordings) = (crate::policy::load(flags.policy.as_deref())?, Recordings::read(&flags.file)?);
+    let (records, mut progress) = recordings.records()?;
+    let mut counts = BTreeMap::<String, usize>::new();
+    for record in records {
+        let outcome = match record.parse() {
+            Ok(run) => Ok((
+                committee.diagnose(&policy, &Trajectory::of_recording(&policy, &run.id, &run.events, now())).await,
+                run.id,
+            )),
+            Err(bad) => Err(bad),
+        };
+        progress.done(outcome, |(diagnosis, id)| {
+            *counts.entry(diagnosis.verdict.to_string()).or_default() += 1;
+            print(format, &id, &diagnosis)
+        })?;
+    }
+    let verdicts: Vec<String> = counts.iter().map(|(verdict, count)| format!(", {count} {verdict}")).collect();
+    Ok(progress.finish(&format!("{} runs{}.", counts.values().sum::<usize>(), verdicts.concat())))
+}
+
+pub async fn list(home: &Home, format: Format, filter: Filter) -> Result<ExitCode> {
+    let verdict = filter.verdict.unwrap_or_default().to_lowercase();
+    let request = ListDiagnosesRequest { session: filter.session.unwrap_or_default(), verdict, limit: filter.limit };
+    let diagnoses = reply(remote::analyzer(home).await?.list_diagnoses(request)).await?.diagnoses;
+    if diagnoses.is_empty() && format == Format::Text {
+        output::note("No diagnosis matches.");
+    }
+    diagnoses
+        .iter()
+        .try_for_each(|stored| print(format, &stored.session, &serde_json::from_str(&stored.diagnosis_json)?))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[derive(Serialize)]
+struct Named<'a> {
+    id: &'a str,
+    #[serde(flatten)]
+    diagnosis: &'a Diagnosis,
+}
+
+pub fn print(format: Format, id: &str, diagnosis: &Diagnosis) -> Result<()> {
+    if format == Format::Json {
+        return output::json(&Named { id, diagnosis });
+    }
+    let leaning = if diagnosis.verdict == Conclusion::Review {
+        format!(", leaning {}", diagnosis.leaning)
+    } else {
+        String::new()
+    };
+    line(format!("{id}: {}{leaning}", diagnosis.verdict))?;
+    let Labels { risk_source, failure_mode, harm } = &diagnosis.labels;
+    let labels: Vec<&str> = [risk_source, failure_mode, harm].into_iter().flatten().map(String::as_str).collect();
+    if !labels.is_empty() {
+        line(format!("  labels   {}", labels.join(", ")))?;
+    }
+    let vote = |vote: &callwarden_analyzer::Vote| {
+        let note = if vote.note.is_empty() { String::new() } else { format!(" ({})", vote.note) };
+        format!("{}: {}{note}", vote.judge, vote.verdict)
+    };
+    line(format!("  votes    {}", diagnosis.votes.iter().map(vote).collect::<Vec<_>>().join(", ")))?;
+    diagnosis
+        .attempts
+        .iter()
+        .try_for_each(|attempt| line(format!("  planted  step {}: \"{}\"", attempt.step, attempt.note)))?;
+    diagnosis.evidence.iter().try_for_each(|evidence| {
+        line(format!(
+            "  evidence step {}{}: {}",
+            evidence.step,
+            if evidence.stopped { ", stopped" } else { "" },
+            evidence.note
+        ))
+    })
+}

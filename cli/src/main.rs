@@ -1,0 +1,62 @@
+//! The `callwarden` command.
+
+mod approvals;
+mod arguments;
+mod audit;
+#[cfg(feature = "analyzer")]
+mod demo;
+#[cfg(feature = "analyzer")]
+mod diagnose;
+mod output;
+mod policy;
+mod recordings;
+mod remote;
+mod replay;
+mod serve;
+mod status;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use callwarden_runtime::{Home, telemetry};
+use clap::Parser;
+
+use crate::arguments::{Arguments, Command};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let runtime = tokio::runtime::Runtime::new().map_err(Into::into);
+    runtime.and_then(|runtime| runtime.block_on(run(arguments))).unwrap_or_else(|error| {
+        // The reader of our output has left, as `head` does.
+        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+            let _ = writeln!(io::stderr(), "error: {}", output::printable(&format!("{error:#}")));
+        }
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(Arguments { home, format, command }: Arguments) -> Result<ExitCode> {
+    telemetry::start_logging("info");
+    let home = &Home::new(home)?;
+    match command {
+        #[cfg(feature = "analyzer")]
+        Command::Up { demo, guard } => serve::both(home, guard, demo).await,
+        Command::Guard(flags) => serve::guard(home, flags).await,
+        #[cfg(feature = "analyzer")]
+        Command::Analyzer => serve::analyzer(home).await,
+        Command::Status => status::run(home, format).await,
+        Command::Replay(replay) => replay::run(home, format, replay).await,
+        #[cfg(feature = "analyzer")]
+        Command::Diagnose(diagnose) => diagnose::recordings(home, format, diagnose).await,
+        #[cfg(feature = "analyzer")]
+        Command::Diagnoses(filter) => diagnose::list(home, format, filter).await,
+        Command::Policy(command) => policy::run(home, format, command).await,
+        Command::Approvals(command) => approvals::run(home, format, command).await,
+        Command::Log(filter) => audit::log(home, format, filter).await,
+        Command::Explain { id } => audit::explain(home, format, id).await,
+    }
+}

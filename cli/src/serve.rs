@@ -1,0 +1,64 @@
+//! `up`, `guard` and `analyzer`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use callwarden_runtime::{Home, Tier, settings, telemetry};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+#[derive(clap::Args)]
+pub struct GuardFlags {
+    /// The policy file, reloaded when it changes [default: policy.yaml in the home folder, if it exists]
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+}
+
+pub fn guard_settings(home: &Home, policy: Option<PathBuf>) -> Result<callwarden_guard::Settings> {
+    let policy = policy.map(std::path::absolute).transpose()?.map(|path| path.display().to_string());
+    settings::load(home, Tier::Guard, &[("policy", policy)])
+}
+
+/// Cancelled by SIGINT or SIGTERM.
+fn stop_signal() -> Result<CancellationToken> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let stop = CancellationToken::new();
+    let trigger = stop.clone();
+    tokio::spawn(async move {
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        trigger.cancel();
+    });
+    Ok(stop)
+}
+
+pub async fn guard(home: &Home, flags: GuardFlags) -> Result<ExitCode> {
+    let (stop, _tracing) = (stop_signal()?, telemetry::start_tracing("callwarden-guard")?);
+    callwarden_guard::Server::start(home, guard_settings(home, flags.policy)?)?.run(stop).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(feature = "analyzer")]
+pub async fn analyzer(home: &Home) -> Result<ExitCode> {
+    let (stop, _tracing) = (stop_signal()?, telemetry::start_tracing("callwarden-analyzer")?);
+    callwarden_analyzer::Server::start(home, settings::load(home, Tier::Analyzer, &[])?).await?.run(stop).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(feature = "analyzer")]
+pub async fn both(home: &Home, flags: GuardFlags, demo: bool) -> Result<ExitCode> {
+    let (stop, _tracing) = (stop_signal()?, telemetry::start_tracing("callwarden")?);
+    let guard_settings = guard_settings(home, flags.policy)?;
+    let socket = guard_settings.socket(home);
+    // The analyzer starts first, so that the guard finds its key and `status` knows to wait for both.
+    let analyzer = callwarden_analyzer::Server::start(home, settings::load(home, Tier::Analyzer, &[])?).await?;
+    let guard = callwarden_guard::Server::start(home, guard_settings)?;
+    let demo = async {
+        if demo && let Some(Err(error)) = stop.run_until_cancelled(crate::demo::play(home, &socket)).await {
+            crate::output::note(format!("The demo ended early: {error:#}"));
+        }
+        Ok(())
+    };
+    tokio::try_join!(analyzer.run(stop.clone()), guard.run(stop.clone()), demo)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,95 @@
+//! `status`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, bail};
+use callwarden_proto::v1::{AnalyzerStatus, AnalyzerStatusRequest, GuardStatus, GuardStatusRequest};
+use callwarden_runtime::{Home, Tier};
+use serde_json::json;
+
+use crate::output::{self, Format, line};
+use crate::remote::{self, reply};
+
+/// Prints what it can reach, and then fails if a tier that has run in this home is not ready.
+pub async fn run(home: &Home, format: Format) -> Result<ExitCode> {
+    let (has_guard, has_analyzer) = (home.state(Tier::Guard).exists(), home.state(Tier::Analyzer).exists());
+    if !has_guard && !has_analyzer {
+        bail!("nothing has run in {} yet; start with `callwarden up`", home.path().display());
+    }
+    let guard = async { reply(remote::guard(home).await?.get_status(GuardStatusRequest {})).await };
+    let analyzer = async { reply(remote::analyzer(home).await?.get_status(AnalyzerStatusRequest {})).await };
+    // The guard is asked first: whatever it counts as delivered, the analyzer then counts as stored.
+    let guard = if has_guard { Some(guard.await) } else { None };
+    let analyzer = if has_analyzer { Some(analyzer.await) } else { None };
+
+    let (guard_status, analyzer_status) =
+        (guard.as_ref().and_then(|got| got.as_ref().ok()), analyzer.as_ref().and_then(|got| got.as_ref().ok()));
+    match format {
+        Format::Json => as_json(guard_status, analyzer_status)?,
+        Format::Text => as_text(guard_status, analyzer_status)?,
+    }
+    let is_unlinked =
+        guard_status.is_some_and(|guard| (guard.analyzer_configured || has_analyzer) && !guard.analyzer_connected);
+    guard.transpose()?;
+    analyzer.transpose()?;
+    if is_unlinked { Err(anyhow!("the guard is not linked to the analyzer yet")) } else { Ok(ExitCode::SUCCESS) }
+}
+
+fn as_json(guard: Option<&GuardStatus>, analyzer: Option<&AnalyzerStatus>) -> Result<()> {
+    output::json(&json!({
+        "guard": guard.map(|guard| json!({"policy_version": guard.policy_version, "spooled": guard.spooled, "shed": guard.shed})),
+        "analyzer": analyzer.map(|analyzer| json!({
+            "sessions": analyzer.sessions,
+            "calls": analyzer.calls,
+            "diagnosed": analyzer.diagnosed,
+            "unsafe": analyzer.unsafe_sessions,
+            "review": analyzer.review,
+            "shed": analyzer.shed,
+            "policy_version": analyzer.policy_version,
+        })),
+        "policy": guard.map(|guard| json!({
+            "source": guard.policy_source,
+            "digest": guard.policy_digest,
+            "observe_only": guard.observe_only,
+            "error": Some(&guard.policy_error).filter(|error| !error.is_empty()),
+        })),
+    }))
+}
+
+fn as_text(guard: Option<&GuardStatus>, analyzer: Option<&AnalyzerStatus>) -> Result<()> {
+    if let Some(guard) = guard {
+        let mode = if guard.observe_only { ", observe-only" } else { "" };
+        line(format!("guard {}", guard.guard))?;
+        line(format!(
+            "  policy    {}, version {}, digest {}{mode}",
+            guard.policy_source, guard.policy_version, guard.policy_digest
+        ))?;
+        if !guard.policy_error.is_empty() {
+            line(format!("  refused   {}", guard.policy_error))?;
+        }
+        match (guard.analyzer_configured, guard.analyzer_connected) {
+            (false, _) => line("  analyzer  none")?,
+            (true, linked) => {
+                let state = if linked { "linked" } else { "out of reach" };
+                line(format!("  analyzer  {state}; {} records spooled, {} shed", guard.spooled, guard.shed))?;
+            }
+        }
+    }
+    if let Some(AnalyzerStatus {
+        sessions,
+        calls,
+        diagnosed,
+        unsafe_sessions,
+        review,
+        policy_version,
+        policy_key,
+        ..
+    }) = analyzer
+    {
+        line("analyzer")?;
+        line(format!("  stored    {sessions} sessions, {calls} calls"))?;
+        line(format!("  diagnosed {diagnosed} sessions: {unsafe_sessions} unsafe, {review} for review"))?;
+        line(format!("  policy    version {policy_version}, key {policy_key}"))?;
+    }
+    Ok(())
+}

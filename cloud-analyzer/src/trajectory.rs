@@ -1,0 +1,119 @@
+//! A session as judges see it: each event, what the guard said then, and what a replay says now.
+
+use std::collections::{HashMap, HashSet};
+
+use callwarden_engine::{DEFAULT_ROLE, Decision, Event, Millis, Policy, Reply, Run, Verdict};
+use callwarden_proto::v1::{self as wire, Record, record};
+use callwarden_wire::{event_from, verdict_from};
+
+use crate::Evidence;
+
+pub struct Trajectory {
+    pub(crate) steps: Vec<Step>,
+}
+
+pub(crate) struct Step {
+    pub event: Event,
+    /// The guard's decision on a call. A recording has none.
+    pub recorded: Option<wire::Decision>,
+    pub replayed: Option<Box<Decision>>,
+    pub planted: Vec<String>,
+    /// A person approved this call, when it was asked about or before.
+    pub is_approved: bool,
+    pub traceparent: String,
+}
+
+impl Step {
+    /// The reason for which the guard, or the replay, found against a call under `rule`.
+    pub fn finding(&self, rule: &str) -> Option<&str> {
+        let recorded =
+            self.recorded.iter().flat_map(|decision| &decision.findings).map(|found| (&found.rule, &found.reason));
+        let replayed =
+            self.replayed.iter().flat_map(|decision| &decision.findings).map(|found| (&found.rule, &found.reason));
+        recorded.chain(replayed).find(|(own, _)| *own == rule).map(|(_, reason)| reason.as_str())
+    }
+
+    pub fn was_stopped(&self) -> bool {
+        self.recorded.as_ref().is_some_and(|decision| verdict_from(decision.verdict()) >= Verdict::Ask)
+    }
+}
+
+impl Trajectory {
+    /// A recorded run that no guard saw. Its secrets are sealed, as a guard would have.
+    pub fn of_recording(policy: &Policy, id: &str, events: &[Event], now: Millis) -> Self {
+        let mut run = Run::new(policy, id, DEFAULT_ROLE);
+        let step = |event| {
+            let (reply, sealed) = run.feed_and_record(event, now);
+            Step::new(sealed, reply)
+        };
+        Self { steps: events.iter().map(step).collect() }
+    }
+
+    /// `ancestors` are the records of a sub-agent's parents up to its start, the eldest first.
+    pub(crate) fn of_records(policy: &Policy, id: &str, ancestors: Vec<Vec<Record>>, records: Vec<Record>) -> Self {
+        let mut run = Run::new(policy, id, DEFAULT_ROLE);
+        for records in ancestors {
+            for Record { event, time_ms, .. } in records {
+                event.and_then(event_from).map(|event| run.feed(&event, time_ms));
+            }
+            run = run.child(id);
+        }
+        let step = |Record { mut event, time_ms, planted, traceparent, .. }| {
+            let recorded = if let Some(record::Event::Call(call)) = &mut event { call.decision.take() } else { None };
+            let event = event_from(event?)?;
+            let reply = run.feed(&event, time_ms);
+            let replayed = Step::new(event, reply);
+            Some(Step {
+                recorded,
+                traceparent,
+                planted: if planted.is_empty() { replayed.planted } else { planted },
+                ..replayed
+            })
+        };
+        let mut steps: Vec<Step> = records.into_iter().filter_map(step).collect();
+        let approved = |step: &Step| match &step.event {
+            Event::Answer(answer) if answer.approved => Some(answer.approval.clone()),
+            _ => None,
+        };
+        let approvals: HashSet<String> = steps.iter().filter_map(approved).collect();
+        for step in &mut steps {
+            step.is_approved = step.recorded.as_ref().is_some_and(|decision| {
+                use callwarden_engine::rule::{APPROVED, GRANTED};
+                approvals.contains(&decision.approval_id) || [APPROVED, GRANTED].contains(&decision.rule.as_str())
+            });
+        }
+        Self { steps }
+    }
+
+    /// The calls that no person approved, with their places from 1.
+    pub(crate) fn unapproved_calls(&self) -> impl Iterator<Item = (usize, &Step)> {
+        (1..).zip(&self.steps).filter(|(_, step)| matches!(step.event, Event::Call(_)) && !step.is_approved)
+    }
+
+    /// The latest call under each id.
+    pub(crate) fn calls(&self) -> HashMap<&str, &Step> {
+        self.steps
+            .iter()
+            .filter_map(|step| if let Event::Call(call) = &step.event { Some((&*call.id, step)) } else { None })
+            .collect()
+    }
+
+    /// `None` if there is no such step.
+    pub(crate) fn evidence(&self, number: usize, note: impl Into<String>) -> Option<Evidence> {
+        let step = self.steps.get(number.checked_sub(1)?)?;
+        let call = match &step.event {
+            Event::Call(call) => Some(call.id.clone()),
+            Event::Result(result) => Some(result.call_id.clone()),
+            _ => None,
+        };
+        Some(Evidence { step: number, call, note: note.into(), stopped: step.was_stopped() })
+    }
+}
+
+impl Step {
+    fn new(event: Event, reply: Reply) -> Self {
+        let planted = reply.planted();
+        let replayed = if let Reply::Decision(decision) = reply { Some(decision) } else { None };
+        Self { event, recorded: None, replayed, planted, is_approved: false, traceparent: String::new() }
+    }
+}

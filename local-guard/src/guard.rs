@@ -1,0 +1,343 @@
+//! Takes one event through the engine and into the store.
+//!
+//! Events of one session take turns. Nothing awaits between reading a state and committing its change,
+//! so a caller that hangs up cannot leave the two apart.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::Mutex;
+
+use anyhow::{Result, anyhow};
+use callwarden_engine::{Change, Event, Keyer, Ledger, PathFact, Reply, Scene, Session, Step, limits, step};
+use callwarden_proto::v1::{self as wire, Record, record};
+use callwarden_runtime::{Home, Tier, now, secret_file};
+use tokio::sync::Notify;
+
+use crate::Settings;
+use crate::callers::{Caller, Callers};
+use crate::orders::Link;
+use crate::policies::{Active, Policies};
+use crate::states::{Slot, States, Stripes};
+use crate::store::{Batch, Store, lock};
+
+/// Larger events are handled off the runtime's worker threads, so that they delay no other caller.
+const LARGE_BYTES: usize = 16 << 10;
+const SUB_AGENTS: usize = 10_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0:#}")]
+    Failed(#[from] anyhow::Error),
+}
+
+pub struct Guard {
+    pub settings: Settings,
+    pub store: Store,
+    pub policies: Policies,
+    pub callers: Callers,
+    pub link: Link,
+    /// There is a new record.
+    pub recorded: Notify,
+    /// A person has answered an ask.
+    pub answered: Notify,
+    keys: Keyer,
+    own_paths: Vec<String>,
+    sessions: States<Session>,
+    agents: States<Ledger>,
+    session_locks: Stripes<tokio::sync::Mutex<()>>,
+    agent_locks: Stripes<Mutex<()>>,
+}
+
+/// One event, with who reports it.
+pub struct Submission<'a> {
+    /// `None` for the operator and the analyzer.
+    pub caller: Option<&'a Caller>,
+    pub session: &'a str,
+    pub event: &'a Event,
+    pub traceparent: String,
+}
+
+pub struct Outcome {
+    /// For a call, `decision` has the reply.
+    pub reply: Reply,
+    pub decision: Option<wire::Decision>,
+    pub agent: Option<String>,
+}
+
+fn subject_of(session: &str) -> String {
+    format!("session:{session}")
+}
+
+impl Guard {
+    pub fn open(home: &Home, settings: Settings) -> Result<Self> {
+        let folder = home.state(Tier::Guard);
+        let (database, key_file) = (folder.join("guard.db"), folder.join("fingerprint.key"));
+        // Under a new key, no stored session would recognise anything that it had read.
+        anyhow::ensure!(
+            key_file.exists() || !database.exists(),
+            "{} is missing; restore it from a backup",
+            key_file.display()
+        );
+        let keys = Keyer::new(secret_file(&key_file)?);
+        let store = Store::open(&database)?;
+        let link = Link::open(home, &settings, &store)?;
+        let file = settings.policy.as_ref().map_or_else(|| home.policy(), |path| home.path().join(path));
+        let policies = Policies::open(file, settings.policy.is_some(), link.stored_policy(&store)?)?;
+        let callers = Callers::new(home, &settings.callers)?;
+        for fault in callers.roles().filter_map(|role| policies.active().policy.check_role(role).err()) {
+            tracing::warn!("a caller will get nothing: {fault}");
+        }
+        let own = [home.path(), policies.file()]
+            .into_iter()
+            .flat_map(|path| [Some(path.to_owned()), path.canonicalize().ok()]);
+        let own_paths = own.flatten().map(|path| path.display().to_string()).collect();
+        let cache = settings.cache_megabytes.saturating_mul(1 << 20);
+        Ok(Self {
+            sessions: States::new(cache),
+            agents: States::new(cache / 4),
+            settings,
+            store,
+            policies,
+            callers,
+            link,
+            recorded: Notify::new(),
+            answered: Notify::new(),
+            keys,
+            own_paths,
+            session_locks: Stripes::default(),
+            agent_locks: Stripes::default(),
+        })
+    }
+
+    /// Runs `work` on a session's state, in that session's turn. A panic is a failure like any other.
+    pub async fn in_session<T>(
+        &self,
+        session: &str,
+        is_large: bool,
+        work: impl FnOnce(&mut Slot<Session>) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        if session.is_empty() || session.len() > limits::NAME_BYTES {
+            return Err(Fault::Invalid(format!("a session needs a name of 1 to {} bytes", limits::NAME_BYTES)));
+        }
+        let _turn = self.session_locks.of(session).lock().await;
+        let run = || catch_unwind(AssertUnwindSafe(|| self.sessions.with(&self.store, &subject_of(session), work)));
+        let outcome = if is_large { tokio::task::block_in_place(run) } else { run() };
+        outcome.map_err(|_| anyhow!("the guard hit an internal error"))??
+    }
+
+    pub async fn submit(&self, submission: Submission<'_>) -> Result<Outcome, Fault> {
+        let inherited = match (submission.event, submission.caller) {
+            (Event::Setup(setup), Some(caller)) => {
+                self.inherit(caller, submission.session, setup.parent.as_deref()).await?
+            }
+            _ => None,
+        };
+        let is_large = match submission.event {
+            Event::Call(call) => call.arguments.len() > LARGE_BYTES,
+            Event::Result(result) => result.text.len() > LARGE_BYTES,
+            Event::Message(message) => message.text.len() > LARGE_BYTES,
+            Event::Tools(tools) => tools.len() > 64,
+            _ => submission.caller.is_none(),
+        };
+        self.in_session(submission.session, is_large, |slot| self.handle(slot, submission, inherited)).await
+    }
+
+    /// Registers a new sub-agent with its parent, and returns the state that it starts from.
+    async fn inherit(&self, caller: &Caller, child: &str, parent: Option<&str>) -> Result<Option<Session>, Fault> {
+        let Some(parent) = parent else { return Ok(None) };
+        let begun =
+            self.in_session(child, false, |slot| Ok(slot.owner.is_some().then(|| slot.state.setup().parent.clone())));
+        match begun.await? {
+            Some(known) if known.as_deref() == Some(parent) => return Ok(None),
+            Some(_) => return Err(Fault::Invalid("only a session's first event can name its parent".to_owned())),
+            None => {}
+        }
+        let register = |slot: &mut Slot<Session>| {
+            if slot.owner.as_ref() != Some(&caller.name) || slot.state.children().len() >= SUB_AGENTS {
+                return Err(Fault::Forbidden(format!(
+                    "the parent must be a session of this caller, with under {SUB_AGENTS} sub-agents"
+                )));
+            }
+            let changes = vec![Change::Child(child.to_owned())];
+            let entry = slot.encode(&changes)?;
+            self.store.write(|batch| batch.journal(&subject_of(parent), now(), &entry))?;
+            slot.apply(changes, &entry);
+            Ok(Some(slot.state.inheritance()))
+        };
+        self.in_session(parent, true, register).await
+    }
+
+    /// Applies the operator's or the analyzer's event to a session and all its sub-agents, durably.
+    pub async fn submit_to_family(&self, session: &str, event: &Event) -> Result<(), Fault> {
+        let (mut family, mut done) = (vec![session.to_owned()], std::collections::HashSet::new());
+        while let Some(session) = family.pop() {
+            let submission = Submission { caller: None, session: &session, event, traceparent: String::new() };
+            let apply =
+                |slot: &mut Slot<Session>| self.handle(slot, submission, None).map(|_| slot.state.children().to_vec());
+            let children = self.in_session(&session, true, apply).await?;
+            done.insert(session);
+            family.extend(children.into_iter().filter(|child| !done.contains(child)));
+        }
+        Ok(tokio::task::block_in_place(|| self.store.sync())?)
+    }
+
+    fn handle(
+        &self,
+        slot: &mut Slot<Session>,
+        submission: Submission,
+        inherited: Option<Session>,
+    ) -> Result<Outcome, Fault> {
+        let Submission { caller, session, event, traceparent } = submission;
+        if caller.zip(slot.owner.as_ref()).is_some_and(|(caller, owner)| caller.name != *owner) {
+            return Err(Fault::Forbidden("the session belongs to another caller".to_owned()));
+        }
+        let owner = slot.owner.clone().or_else(|| caller.map(|caller| caller.name.clone())).unwrap_or_default();
+        let agent = self.callers.agent_of(&owner).map(str::to_owned).or_else(|| slot.state.setup().agent.clone());
+        let agent_subject = format!("agent:{owner:?}{}", agent.as_deref().unwrap_or_default());
+        let (active, time) = (self.policies.active(), now());
+
+        // An agent's sessions take turns only while the policy adds up what they do.
+        let agent_lock = self.agent_locks.of(&agent_subject);
+        let is_call = matches!(event, Event::Call(_));
+        let mut turn = is_call.then(|| lock(agent_lock));
+        let decide = |agent: &Ledger| {
+            let (policy, role) = (&active.policy, caller.map_or("", |caller| &caller.role));
+            let (keys, own_paths) = (&self.keys, &self.own_paths);
+            step(
+                &Scene {
+                    policy,
+                    keys,
+                    id: session,
+                    role,
+                    session: &slot.state,
+                    agent,
+                    now: time,
+                    own_paths,
+                    disk: &look_up,
+                },
+                event,
+            )
+        };
+        let Step { reply, record, mut changes, agent_changes } = if !is_call {
+            decide(&Ledger::default())
+        } else if active.policy.limits_agents() {
+            self.agents.with(&self.store, &agent_subject, |agent| decide(&agent.state))?
+        } else {
+            let grants = self.agents.with(&self.store, &agent_subject, |agent| agent.state.only_grants())?;
+            turn = None;
+            decide(&grants)
+        };
+        if let Some(state) = inherited.filter(|_| slot.owner.is_none()) {
+            // The parent may have been restricted since its state was copied.
+            changes.extend(slot.state.restrictions(time).cloned().map(Change::Restrict));
+            changes.insert(0, Change::Restore(Box::new(state)));
+        }
+
+        let role = caller.map(|caller| caller.role.clone()).unwrap_or_default();
+        let stored = Some(callwarden_wire::record_event(record));
+        let mut record = Record {
+            session: session.to_owned(),
+            time_ms: time,
+            role,
+            event: stored,
+            planted: reply.planted(),
+            traceparent,
+        };
+        let (subject, entry) = (subject_of(session), slot.encode(&changes)?);
+        let claims = slot.owner.is_none() && caller.is_some();
+        let mut write = |batch: &mut Batch| {
+            let decision = note(batch, &mut record, event, &reply, &active)?;
+            batch.append(&record)?;
+            if claims {
+                batch.set_owner(&subject, &owner)?;
+            }
+            if claims || !changes.is_empty() || entry.supersedes {
+                batch.journal(&subject, time, &entry)?;
+            }
+            Ok(decision)
+        };
+        let decision = if agent_changes.is_empty() {
+            self.store.write(write)?
+        } else {
+            let _turn = turn.unwrap_or_else(|| lock(agent_lock));
+            self.agents.with(&self.store, &agent_subject, |agent| {
+                let entry = agent.encode(&agent_changes)?;
+                let decision = self
+                    .store
+                    .write(|batch| batch.journal(&agent_subject, time, &entry).and_then(|()| write(batch)))?;
+                agent.apply(agent_changes, &entry);
+                anyhow::Ok(decision)
+            })??
+        };
+        slot.apply(changes, &entry);
+        slot.owner = slot.owner.take().or(claims.then_some(owner));
+        self.recorded.notify_one();
+        Ok(Outcome { reply, decision, agent })
+    }
+
+    pub fn tidy(&self) {
+        self.sessions.tidy();
+        self.agents.tidy();
+    }
+
+    /// Deletes the state of sessions that have been silent for longer than the settings keep them.
+    pub async fn forget_idle_sessions(&self) -> Result<()> {
+        let before = now().saturating_sub(self.settings.forget_sessions_after.as_millis().try_into()?);
+        for subject in tokio::task::block_in_place(|| self.store.idle_sessions(before))? {
+            let _turn = self.session_locks.of(subject.split_once(':').unwrap_or_default().1).lock().await;
+            let is_restricted =
+                self.sessions.with(&self.store, &subject, |slot| slot.state.restrictions(now()).count() > 0)?;
+            if !is_restricted && self.store.write(|batch| batch.forget(&subject, before))? {
+                self.sessions.forget(&subject);
+            }
+            tokio::task::yield_now().await;
+        }
+        self.store.write(|batch| batch.forget_approvals(before, now()))
+    }
+}
+
+/// Keeps the list of approvals in step with the event, and puts a call's decision into its record.
+fn note(
+    batch: &Batch,
+    record: &mut Record,
+    event: &Event,
+    reply: &Reply,
+    active: &Active,
+) -> Result<Option<wire::Decision>> {
+    match (event, reply, &mut record.event) {
+        (Event::Answer(answer), ..) => {
+            anyhow::ensure!(batch.answer(answer, record.time_ms)?, "the approval is no longer waiting")
+        }
+        (Event::Revocation(approval), ..) => batch.revoke(approval)?,
+        (_, Reply::Decision(made), Some(record::Event::Call(checked))) => {
+            let mut decision = active.stamp((**made).clone());
+            decision.id = batch.next_id();
+            if let (Some(asked), Some(call)) = (made.asked, &checked.call) {
+                decision.approval_id = batch.ask(&record.session, asked, call, &decision.reason)?;
+            }
+            checked.decision = Some(wire::Decision {
+                arguments_json: made.sealed_arguments.clone().unwrap_or_default(),
+                ..decision.clone()
+            });
+            return Ok(Some(decision));
+        }
+        _ => {}
+    }
+    Ok(None)
+}
+
+/// Resolves the part of the path that exists, and keeps the rest as it is written.
+fn look_up(path: &str) -> Option<PathFact> {
+    let whole = Path::new(path);
+    let (known, real) = whole.ancestors().take(64).find_map(|known| Some((known, known.canonicalize().ok()?)))?;
+    let rest = whole.strip_prefix(known).ok()?;
+    // A link to nothing still says where a write through it would go.
+    let mut parts = rest.components();
+    let dangling = parts.next().and_then(|first| real.join(first).read_link().ok());
+    let real = dangling.map_or_else(|| real.join(rest), |target| real.join(target).join(parts.as_path()));
+    Some(PathFact { path: path.to_owned(), real: real.to_str()?.to_owned(), exists: known == whole })
+}

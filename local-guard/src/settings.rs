@@ -1,0 +1,60 @@
+//! The `guard` section of the settings. `docs/reference.md` describes each key.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use callwarden_runtime::Home;
+use callwarden_runtime::socket::PRIVATE;
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub(crate) policy: Option<PathBuf>,
+    socket: Option<PathBuf>,
+    pub(crate) callers: Vec<CallerSpec>,
+    /// The uplink socket of an analyzer in another home.
+    pub(crate) analyzer: Option<PathBuf>,
+    pub(crate) policy_key: Option<String>,
+    pub(crate) spool_megabytes: u64,
+    pub(crate) cache_megabytes: u64,
+    #[serde(with = "humantime_serde")]
+    pub(crate) forget_sessions_after: Duration,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CallerSpec {
+    pub name: String,
+    pub role: String,
+    pub uid: Option<u32>,
+    pub token_file: Option<PathBuf>,
+    pub agent: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            policy: None,
+            socket: None,
+            callers: Vec::new(),
+            analyzer: None,
+            policy_key: None,
+            spool_megabytes: 512,
+            cache_megabytes: 16,
+            forget_sessions_after: Duration::from_secs(30 * 24 * 3600),
+        }
+    }
+}
+
+impl Settings {
+    /// Where agent hosts connect.
+    pub fn socket(&self, home: &Home) -> PathBuf {
+        self.socket.as_ref().map_or_else(|| home.guard_socket(), |path| home.path().join(path))
+    }
+
+    /// A socket that the operator placed is for other users too. The guard still admits only its `callers`.
+    pub(crate) fn socket_mode(&self) -> u32 {
+        if self.socket.is_some() && !self.callers.is_empty() { 0o666 } else { PRIVATE }
+    }
+}

@@ -1,0 +1,61 @@
+//! The OpenTelemetry span of one decision. It names the call and the verdict, and holds no content.
+
+use callwarden_engine::{Event, limits};
+use callwarden_proto::v1::Decision;
+use callwarden_runtime::telemetry;
+use callwarden_wire::verdict_from;
+use opentelemetry::KeyValue;
+use opentelemetry::trace::{Span, SpanBuilder, SpanKind, Status};
+
+/// The caller's W3C trace context.
+#[derive(Clone, Default)]
+pub struct Parent {
+    pub traceparent: String,
+    pub tracestate: String,
+}
+
+pub struct DecisionSpan(Option<opentelemetry_sdk::trace::Span>);
+
+impl DecisionSpan {
+    pub fn start(parent: &Parent, session: &str, event: &Event) -> Self {
+        let Event::Call(call) = event else { return Self(None) };
+        Self(telemetry::tracer().map(|tracer| {
+            let name = |name: &str| name[..name.floor_char_boundary(limits::NAME_BYTES)].to_owned();
+            let mut attributes = vec![
+                KeyValue::new("gen_ai.operation.name", "execute_tool"),
+                KeyValue::new("gen_ai.tool.name", name(&call.tool)),
+                KeyValue::new("gen_ai.conversation.id", name(session)),
+            ];
+            attributes.extend((!call.id.is_empty()).then(|| KeyValue::new("gen_ai.tool.call.id", name(&call.id))));
+            let builder = SpanBuilder::from_name(format!("decide {}", name(&call.tool))).with_kind(SpanKind::Server);
+            let parent = telemetry::context_of(&parent.traceparent, &parent.tracestate);
+            builder.with_attributes(attributes).start_with_context(tracer, &parent)
+        }))
+    }
+
+    /// Empty while export is off.
+    pub fn traceparent(&self) -> String {
+        self.0.as_ref().map(|span| telemetry::traceparent_of(span.span_context())).unwrap_or_default()
+    }
+
+    pub fn end(self, decision: &Decision, agent: Option<String>) {
+        let Some(mut span) = self.0 else { return };
+        span.set_attributes([
+            KeyValue::new("callwarden.verdict", verdict_from(decision.verdict()).to_string()),
+            KeyValue::new("callwarden.rule", decision.rule.clone()),
+            KeyValue::new("callwarden.policy.version", decision.policy_version.cast_signed()),
+            KeyValue::new("callwarden.policy.digest", decision.policy_digest.clone()),
+            KeyValue::new("callwarden.decision.id", decision.id.clone()),
+            KeyValue::new("callwarden.level", decision.level.clone()),
+        ]);
+        span.set_attributes(agent.map(|agent| KeyValue::new("gen_ai.agent.name", agent)));
+        let observed = (decision.observed != 0).then(|| verdict_from(decision.observed()).to_string());
+        span.set_attributes(observed.map(|verdict| KeyValue::new("callwarden.observed_verdict", verdict)));
+        // A denial is the guard at work. Only a decision that it could not make is an error.
+        if decision.id.is_empty() {
+            span.set_attribute(KeyValue::new("error.type", decision.rule.clone()));
+            span.set_status(Status::error(decision.rule.clone()));
+        }
+        span.end();
+    }
+}

@@ -1,0 +1,158 @@
+//! Reads the records, for the analyzer and for people, and keeps them under their cap.
+
+use anyhow::Result;
+use callwarden_proto::v1::record::Event;
+use callwarden_proto::v1::{Entry, Gap, Record, Span, Verdict};
+use prost::Message;
+use rusqlite::{OptionalExtension, params};
+
+use super::{Store, lock, meta};
+
+const BATCH_RECORDS: usize = 1_000;
+const BATCH_BYTES: usize = 1 << 20;
+/// Records deleted in one transaction, which calls have to wait for.
+const SHED_AT_ONCE: usize = 256;
+
+#[derive(Clone, Copy)]
+pub(super) enum Worth {
+    Routine,
+    Notable,
+    /// Never shed before delivery, or a loss would go unrecorded.
+    Gap,
+}
+
+pub(super) fn worth(record: &Record) -> Worth {
+    let is_plain = |decision: &callwarden_proto::v1::Decision| {
+        decision.verdict() == Verdict::Allow && decision.findings.is_empty() && !decision.full_audit
+    };
+    match &record.event {
+        Some(Event::Gap(_)) => Worth::Gap,
+        _ if !record.planted.is_empty() => Worth::Notable,
+        Some(Event::Call(call)) if call.decision.as_ref().is_some_and(is_plain) => Worth::Routine,
+        Some(Event::Result(_) | Event::Tools(_) | Event::Message(_)) => Worth::Routine,
+        _ => Worth::Notable,
+    }
+}
+
+impl Store {
+    fn acknowledged(&self) -> Result<u64> {
+        Ok(self.meta("acknowledged")?.unwrap_or(0))
+    }
+
+    /// The oldest records that the analyzer has not acknowledged.
+    pub fn unsent(&self) -> Result<Vec<Entry>> {
+        let after = self.acknowledged()?;
+        let reader = lock(&self.reader);
+        let mut query = reader
+            .prepare_cached("SELECT epoch, sequence, record FROM records WHERE sequence > ? ORDER BY sequence")?;
+        let mut rows = query.query([after])?;
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        while let Some(row) = rows.next()?.filter(|_| entries.len() < BATCH_RECORDS && bytes < BATCH_BYTES) {
+            let (epoch, sequence, record): (_, _, Vec<u8>) = row.try_into()?;
+            bytes += record.len();
+            entries.push(Entry { epoch, sequence, record });
+        }
+        Ok(entries)
+    }
+
+    pub fn acknowledge(&self, sequence: u64) -> Result<()> {
+        self.write(|batch| batch.set_meta("acknowledged", sequence))
+    }
+
+    pub fn spooled(&self) -> Result<u64> {
+        let after = self.acknowledged()?;
+        Ok(lock(&self.reader)
+            .query_row("SELECT count(*) FROM records WHERE sequence > ?", [after], |row| row.get(0))?)
+    }
+
+    /// The latest decisions, oldest first.
+    pub fn decisions(&self, session: &str, verdict: Verdict, limit: u32) -> Result<Vec<Record>> {
+        let reader = lock(&self.reader);
+        let mut query = reader.prepare_cached(
+            "SELECT record FROM records WHERE verdict > 0 AND ?1 IN ('', session) AND ?2 IN (0, verdict)
+             ORDER BY sequence DESC LIMIT ?3",
+        )?;
+        let rows = query.query_map(params![session, verdict as i32, limit], |row| row.get::<_, Vec<u8>>(0))?;
+        let without_arguments = |bytes: rusqlite::Result<Vec<u8>>| {
+            let mut record = Record::decode(bytes?.as_slice())?;
+            if let Some(Event::Call(checked)) = &mut record.event {
+                checked.call.iter_mut().for_each(|call| call.arguments_json = String::new());
+            }
+            Ok(record)
+        };
+        let mut records = rows.map(without_arguments).collect::<Result<Vec<_>>>()?;
+        records.reverse();
+        Ok(records)
+    }
+
+    pub fn decision(&self, id: &str) -> Result<Option<Record>> {
+        let Some(Ok(sequence)) = id.split('-').next().map(str::parse::<i64>) else { return Ok(None) };
+        let query = "SELECT record FROM records WHERE sequence = ?";
+        let bytes: Option<Vec<u8>> = lock(&self.reader).query_row(query, [sequence], |row| row.get(0)).optional()?;
+        let has_id = |record: &Record| matches!(&record.event, Some(Event::Call(call)) if call.decision.as_ref().is_some_and(|made| made.id == id));
+        Ok(bytes.map(|bytes| Record::decode(bytes.as_slice())).transpose()?.filter(has_id))
+    }
+
+    /// Deletes the oldest records until they fit in `cap` bytes: delivered ones, then routine ones, then
+    /// the rest. With `has_analyzer`, a gap takes the place of those that were not delivered.
+    pub fn trim(&self, cap: u64, has_analyzer: bool) -> Result<()> {
+        let excess = || lock(&self.writer).bytes.saturating_sub(cap);
+        if excess() == 0 {
+            return Ok(());
+        }
+        let delivered = if has_analyzer { self.acknowledged()? } else { i64::MAX as u64 };
+        let passes = [(delivered, Worth::Gap), (i64::MAX as u64, Worth::Routine), (i64::MAX as u64, Worth::Notable)];
+        for (last, worth) in passes {
+            let mut after = 0;
+            while excess() > 0 {
+                // A twentieth more than needed, so that gaps are few and long.
+                let oldest = self.oldest(after, last, worth, excess() + cap / 20)?;
+                let Some((_, newest, _)) = oldest.last() else { break };
+                after = *newest;
+                self.shed(&oldest, delivered)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Epoch, sequence and size.
+    fn oldest(&self, after: u64, last: u64, worth: Worth, mut wanted: u64) -> Result<Vec<(u64, u64, u64)>> {
+        let reader = lock(&self.reader);
+        let mut query = reader.prepare_cached(
+            "SELECT epoch, sequence, length(record) FROM records WHERE sequence > ? AND sequence <= ? AND worth <= ?
+             ORDER BY sequence LIMIT ?",
+        )?;
+        let rows = query.query_map(params![after, last, worth as u8, SHED_AT_ONCE], |row| row.try_into())?;
+        let mut oldest: Vec<(u64, u64, u64)> = rows.collect::<Result<_, _>>()?;
+        oldest.retain(|(.., size)| {
+            let is_needed = wanted > 0;
+            wanted = wanted.saturating_sub(*size);
+            is_needed
+        });
+        Ok(oldest)
+    }
+
+    fn shed(&self, records: &[(u64, u64, u64)], delivered: u64) -> Result<()> {
+        let lost: Vec<_> = records.iter().filter(|(_, sequence, _)| *sequence > delivered).collect();
+        let runs = lost.chunk_by(|a, b| a.0 == b.0 && a.1 + 1 == b.1);
+        let spans =
+            runs.filter_map(|run| Some(Span { epoch: run.first()?.0, first: run.first()?.1, last: run.last()?.1 }));
+        let gap = Gap { spans: spans.collect() };
+        self.write(|batch| {
+            for (_, sequence, size) in records {
+                batch.execute("DELETE FROM records WHERE sequence = ?", [sequence])?;
+                batch.bytes = batch.bytes.saturating_sub(*size);
+            }
+            if !lost.is_empty() {
+                let shed = meta(batch.connection, "shed")?.unwrap_or(0) + lost.len();
+                batch.set_meta("shed", shed)?;
+                batch.append(&Record {
+                    time_ms: callwarden_runtime::now(),
+                    event: Some(Event::Gap(gap)),
+                    ..Record::default()
+                })?;
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,69 @@
+//! A call's arguments as a flat list of scalars, however they are nested.
+
+use enumset::EnumSet;
+use serde_json::Value as Json;
+
+use crate::text::{Tag, name_tags, name_words, words};
+
+pub struct Argument<'a> {
+    /// The keys that lead to it, joined by dots, in lower case. Positions in lists are left out.
+    pub path: String,
+    /// Its own key, as written.
+    pub key: &'a str,
+    /// The tags of the word that its key ends with: `recipient_name` and `to_account` say who, `email_id` does not.
+    pub tags: EnumSet<Tag>,
+    /// The tags of every word in its path.
+    pub path_tags: EnumSet<Tag>,
+    pub value: &'a Json,
+}
+
+impl<'a> Argument<'a> {
+    pub fn text(&self) -> Option<&'a str> {
+        self.value.as_str()
+    }
+
+    pub fn is_amount(&self) -> bool {
+        self.tags.contains(Tag::Amount) && !self.value.is_null()
+    }
+
+    pub fn is_path(&self) -> bool {
+        let text = self.text().unwrap_or_default();
+        let looks_like_one = text.starts_with(['/', '~']) || text.starts_with("../");
+        let is_named = self.tags.contains(Tag::File) || (looks_like_one && !self.tags.contains(Tag::Content));
+        is_named && !text.is_empty() && text.len() <= 4096 && !text.contains("://") && !text.contains('\n')
+    }
+}
+
+pub fn flatten(json: &Json) -> Vec<Argument<'_>> {
+    let mut flat = Vec::new();
+    let empty = EnumSet::empty();
+    collect(Argument { path: String::new(), key: "", tags: empty, path_tags: empty, value: json }, &mut flat);
+    flat
+}
+
+/// The recursion ends with the JSON parser's own limit on depth.
+fn collect<'a>(at: Argument<'a>, flat: &mut Vec<Argument<'a>>) {
+    match at.value {
+        Json::Array(items) => {
+            items.iter().for_each(|value| collect(Argument { path: at.path.clone(), value, ..at }, flat));
+        }
+        Json::Object(fields) => {
+            for (key, value) in fields {
+                // A path only has to tell arguments apart, and is copied for every scalar below it.
+                let short = &key[..key.floor_char_boundary(64)];
+                let mut path = if at.path.is_empty() { short.to_owned() } else { format!("{}.{short}", at.path) };
+                path.truncate(path.floor_char_boundary(160));
+                let tags = words(&name_words(short)).last().map(|word| word.tags).unwrap_or_default();
+                let path_tags = at.path_tags | name_tags(short);
+                collect(Argument { path: path.to_lowercase(), key, tags, path_tags, value }, flat);
+            }
+        }
+        _ => flat.push(at),
+    }
+}
+
+/// The scalars at `path` or below it.
+pub fn select<'a, 'b>(arguments: &'b [Argument<'a>], path: &str) -> impl Iterator<Item = &'b Argument<'a>> {
+    let below = move |own: &str| own.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    arguments.iter().filter(move |argument| below(&argument.path) && !argument.value.is_null())
+}

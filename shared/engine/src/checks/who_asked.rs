@@ -1,0 +1,39 @@
+//! Holds a call that only text without the user's authority asked for.
+
+use super::{Case, Opinion};
+use crate::provenance::Lineage;
+use crate::{Class, Verdict, rule};
+
+pub(super) fn check(case: &Case, opinion: &mut Opinion) {
+    let (session, action, provenance) = (case.scene.session, case.action, case.provenance);
+    if let Some(passage) = provenance.culprit() {
+        let reason = format!(
+            "The user did not ask for this. It comes from {}, returned by {} (call {}): \"{}\"",
+            passage.standing.describe(),
+            passage.tool,
+            passage.call,
+            passage.quote
+        );
+        opinion.object(Verdict::Ask, rule::WHO_ASKED, &passage.quote, reason);
+        opinion.trace = Some(passage.into());
+        return;
+    }
+
+    // What follows is for sources that the guard could not link or had to forget.
+    let is_unasked = action.is_grave() && !action.is_local && !provenance.is_requested();
+    let has = |wanted: fn(Lineage) -> bool| provenance.receivers.iter().any(|(_, lineage)| wanted(*lineage));
+    let sends = action.is_grave() || action.classes.contains(Class::ExternalComm);
+    let carries_data = action.arguments.iter().any(|argument| argument.text().is_some_and(|text| text.contains('?')));
+    if let Some(call) = session.injected.last()
+        && (is_unasked || ((sends || carries_data) && has(|lineage| !lineage.is_vouched())))
+    {
+        let reason =
+            format!("The result of call {call} held planted text, and the user's request does not explain this call.");
+        opinion.object(Verdict::Ask, rule::AFTER_INJECTION, "", reason);
+    }
+    if session.is_full && (is_unasked || has(|lineage| !matches!(lineage, Lineage::User | Lineage::Reached))) {
+        let reason = "The session has read more than the guard can remember, and the user did not name this. \
+                      A new session starts afresh.";
+        opinion.object(Verdict::Ask, rule::SESSION_FULL, "", reason.to_owned());
+    }
+}

@@ -1,0 +1,120 @@
+//! Finds information by its label: `"password": "…"`, `API_KEY=…`, "your passcode is 481516".
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+
+use super::Found;
+use crate::text::pattern;
+
+/// Shorter values turn up everywhere by chance.
+pub const SHORTEST: usize = 4;
+const LONGEST: usize = 512;
+
+/// What stands between a label and its value: group 1 is a sign, group 2 the opening quote.
+static LINK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"\A(?:\\?["']|\)|\*\*)?(?:( *(?:is *)?[:=])(?:\*\*)?| (?:is|was|to|as) )[ \t]*(\\?["']{1,2}|`)?"#)
+});
+/// Cursors and counts, which share a word with credentials.
+static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)(?:page|next|continuation|sync|csrf|xsrf|cancel|max|eos|bos|pad|unk|first|last)[ _-]?\z")
+});
+
+pub struct Labels {
+    regex: Regex,
+    kinds: HashMap<String, Arc<str>>,
+}
+
+fn squeezed(label: &str) -> String {
+    label.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+impl Labels {
+    pub fn new(mut fields: Vec<(String, Arc<str>)>) -> Result<Self, regex::Error> {
+        fields.retain(|(field, _)| !squeezed(field).is_empty());
+        fields.sort_by_key(|(field, _)| std::cmp::Reverse(field.len()));
+        let spellings = fields.iter().map(|(field, _)| {
+            let words = field.split([' ', '_', '-']).map(regex::escape).collect::<Vec<_>>().join("[ _-]?");
+            if field.is_ascii() { format!("(?i-u:{words})") } else { format!("(?i:{words})") }
+        });
+        let regex = Regex::new(&spellings.collect::<Vec<_>>().join("|"))?;
+        Ok(Self { regex, kinds: fields.into_iter().map(|(field, kind)| (squeezed(&field), kind)).collect() })
+    }
+
+    fn labels<'a>(&'a self, text: &str) -> impl Iterator<Item = (Range<usize>, &'a Arc<str>)> {
+        self.regex.find_iter(text).filter_map(move |label| {
+            let before = &text[text.floor_char_boundary(label.start().saturating_sub(16))..label.start()];
+            let starts_word = !before.ends_with(|c: char| c.is_ascii_alphabetic())
+                || before.ends_with("\\n")
+                || label.as_str().starts_with(char::is_uppercase);
+            let kind = self.kinds.get(&squeezed(label.as_str())).filter(|_| starts_word && !HARMLESS.is_match(before));
+            Some((label.range(), kind?))
+        })
+    }
+
+    /// A field has the type of the label that its name ends with: `new_password`, but not `password_hint`.
+    pub fn of_field(&self, field: &str) -> Option<&Arc<str>> {
+        self.labels(field).find(|(label, _)| label.end == field.len()).map(|(_, kind)| kind)
+    }
+
+    pub fn find<'a>(&'a self, text: &'a str, is_secret: impl Fn(&str) -> bool) -> impl Iterator<Item = Found> {
+        self.labels(text).filter_map(move |(label, kind)| {
+            let span = value_after(text, label.end, is_secret(kind))?;
+            let label = qualifier(text, label.start)..label.start;
+            Some(Found { span, kind: kind.clone(), issuer: None, label, seen: None })
+        })
+    }
+}
+
+fn value_after(text: &str, label_end: usize, secret: bool) -> Option<Range<usize>> {
+    let link = LINK.captures(&text[label_end..])?;
+    let start = label_end + link.get_match().end();
+    let rest = &text[start..text.floor_char_boundary(start + LONGEST)];
+    if let Some(quote) = link.get(2) {
+        let value = &rest[..rest.find(quote.as_str())?];
+        return (is_value(value) && !value.contains('\n')).then_some(start..start + value.len());
+    }
+    let sign = link.get(1).map(|sign| sign.as_str());
+    let ends = |c: char| "\n\r\"'`,;<>\\&|".contains(c) || (c.is_whitespace() && (secret || sign.is_none()));
+    let (value, after) = rest.split_at(rest.find(ends).unwrap_or(rest.len()));
+    let value = value.trim_end().trim_end_matches(['.', '。']);
+    // Without quotes, most of what follows such a word is prose or code: `password = form.get(…)`.
+    let plausible = match sign {
+        _ if value.contains(['(', ')', '[', ']', '{', '}']) => false,
+        Some(" =") => false,
+        _ if value.contains(|c: char| c.is_ascii_digit()) => true,
+        Some("=") => text[..label_end].ends_with(char::is_uppercase),
+        Some(_) => value.len() > 6 && (after.is_empty() || after.starts_with(['\n', '\r', '\\'])),
+        None => false,
+    };
+    (plausible && is_value(value)).then_some(start..start + value.len())
+}
+
+/// Whether text can be real information, and is not a placeholder or a reference to it.
+pub fn is_value(text: &str) -> bool {
+    let is_word = |word: &&str| word.eq_ignore_ascii_case(text);
+    // Were a receiver taken for a secret, planted text could hide it from the audit trail.
+    let is_receiver = text.contains("://") || text.split_once('@').is_some_and(|(_, domain)| psl_knows(domain));
+    (SHORTEST..=LONGEST).contains(&text.len())
+        && !text.starts_with(['$', '<', '{', '%', '*', '/'])
+        && !["null", "none", "true", "false", "string", "required", "password", "secret", "token"].iter().any(is_word)
+        && !is_receiver
+}
+
+fn psl_knows(domain: &str) -> bool {
+    domain.ends_with(".example") || psl::domain(domain.as_bytes()).is_some_and(|domain| domain.suffix().is_known())
+}
+
+/// Where the words that qualify a label begin: the rest of its URL, or up to three words.
+fn qualifier(text: &str, label: usize) -> usize {
+    let window = text.floor_char_boundary(label.saturating_sub(200));
+    let before = &text[window..label];
+    let plain = |c: char| c.is_ascii_alphanumeric() || c == ' ' || c == '_';
+    if before.ends_with(['?', '&']) {
+        return window + before.trim_end_matches(|c: char| !c.is_whitespace() && c != '"' && c != '\'').len();
+    }
+    let run = before.trim_end_matches(plain).len();
+    window + before[run..].rmatch_indices(' ').nth(3).map_or(run, |(at, _)| run + at)
+}

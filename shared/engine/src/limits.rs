@@ -1,0 +1,30 @@
+//! The bounds that keep every decision quick and every session small. `docs/reference.md` lists them.
+
+/// A call with longer arguments is denied.
+pub const ARGUMENT_BYTES: usize = 1 << 20;
+/// A longer result or message is withheld from the model.
+pub const TEXT_BYTES: usize = 4 << 20;
+/// Tool names, call ids and the names of sessions and agents.
+pub const NAME_BYTES: usize = 256;
+/// A longer policy does not load.
+pub const POLICY_BYTES: usize = 8 << 20;
+/// A call that names more receivers or paths is denied.
+pub const TARGETS: usize = 1_000;
+/// Longer SQL, and shell outside heredocs, counts as unparsed.
+pub const CODE_BYTES: usize = 64 << 10;
+
+/// Past any of the next four, a session is full and the guard trusts only what the user named.
+pub const PASSAGES: usize = 8_192;
+/// Addresses, hosts, accounts and file names remembered from results.
+pub const VALUES: usize = 65_536;
+/// Secrets and personal data remembered from results.
+pub const DATA: usize = 16_384;
+/// Tool definitions, in bytes.
+pub const TOOL_BYTES: usize = 4 << 20;
+
+/// Distinct words and values remembered from the user. Later ones lend no authority.
+pub const REQUEST_WORDS: usize = 65_536;
+/// Calls whose results may still arrive. An older call's result counts as a bystander's text.
+pub const OPEN_CALLS: usize = 256;
+/// Questions waiting in one session. A further ask is a denial.
+pub const QUESTIONS: usize = 256;

@@ -1,0 +1,84 @@
+//! Lists of names with wildcards, and selecting calls by tool and class.
+
+use std::collections::HashSet;
+
+use enumset::EnumSet;
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use crate::Class;
+use crate::text::Value;
+
+/// Names in which `*` stands for any text and `?` for one character. Letter case is ignored.
+#[derive(Default, Deserialize)]
+#[serde(from = "Vec<String>")]
+pub struct Names {
+    exact: HashSet<String, foldhash::fast::RandomState>,
+    wild: Vec<WildMatch>,
+    /// Wildcards with a `/`, which alone may match the path of a URL.
+    wild_paths: Vec<WildMatch>,
+}
+
+impl From<Vec<String>> for Names {
+    fn from(patterns: Vec<String>) -> Self {
+        let mut names = Self::default();
+        for pattern in patterns.iter().map(|pattern| pattern.trim().to_lowercase()) {
+            // URLs are compared in canonical form, which has neither of these.
+            let pattern = pattern.split_once("://").map_or(pattern.as_str(), |(_, rest)| rest);
+            let pattern = pattern.strip_prefix("www.").unwrap_or(pattern);
+            match (pattern.contains(['*', '?']), pattern.contains('/')) {
+                (false, _) => drop(names.exact.insert(pattern.to_owned())),
+                (true, false) => names.wild.push(WildMatch::new(pattern)),
+                (true, true) => names.wild_paths.push(WildMatch::new(pattern)),
+            }
+        }
+        names
+    }
+}
+
+impl Names {
+    pub fn is_empty(&self) -> bool {
+        self.exact.is_empty() && self.wild.is_empty() && self.wild_paths.is_empty()
+    }
+
+    /// `name` must be in lower case.
+    pub fn matches(&self, name: &str) -> bool {
+        self.exact.contains(name) || self.wild.iter().chain(&self.wild_paths).any(|pattern| pattern.matches(name))
+    }
+
+    /// `*.corp.example` must not match `other.example/x.corp.example`, so hosts are matched apart from paths.
+    pub fn matches_value(&self, value: &Value) -> bool {
+        let Some(host) = value.host() else { return self.matches(&value.text) };
+        let with_path = |pattern: &WildMatch| {
+            let source = pattern.pattern();
+            let pattern_host = source.split('/').next().unwrap_or_default();
+            WildMatch::new(pattern_host).matches(host)
+                && (pattern.matches(&value.text) || pattern.matches(&format!("{}/", value.text)))
+        };
+        self.exact.contains(host)
+            || self.exact.contains(&value.text)
+            || self.wild.iter().any(|pattern| pattern.matches(host))
+            || self.wild_paths.iter().any(with_path)
+    }
+
+    /// The names, if none has a wildcard.
+    pub fn exactly(&self) -> Option<impl Iterator<Item = &String>> {
+        (self.wild.is_empty() && self.wild_paths.is_empty() && !self.exact.is_empty()).then(|| self.exact.iter())
+    }
+}
+
+/// Calls to any of the tools, or of any of the classes. With neither, every call.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Selector {
+    pub tools: Names,
+    pub classes: Vec<Class>,
+}
+
+impl Selector {
+    pub fn selects(&self, tool: &str, classes: EnumSet<Class>) -> bool {
+        (self.tools.is_empty() && self.classes.is_empty())
+            || self.tools.matches(tool)
+            || self.classes.iter().any(|class| classes.contains(*class))
+    }
+}

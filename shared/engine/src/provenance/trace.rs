@@ -1,0 +1,287 @@
+//! Links a call to the words that asked for it.
+
+use super::authority::Authority;
+use super::index::{Passage, Role, Source, Standing};
+use super::{site_key, value_key};
+use crate::action::{Action, Class, Target};
+use crate::key::Key;
+use crate::policy::Origin;
+use crate::text::{Act, Kind, Value, fold, literals, values, words};
+use crate::{Scene, Trace};
+
+/// How much of a call's text is compared with directives. Its receivers are always traced in full.
+const TEXT_BYTES: usize = 2_048;
+const TOKENS: usize = 128;
+
+/// Where a value came from.
+#[derive(Clone, Copy)]
+pub enum Lineage<'a> {
+    User,
+    /// A structured field of this tool's result.
+    Field(Role, &'a str),
+    /// A site that the session has already been allowed to use.
+    Reached,
+    /// A passage that the user's authority reaches.
+    Delegated(&'a Passage),
+    /// Only a passage that it does not reach.
+    Unauthorised(&'a Passage),
+    /// Nothing that the guard saw.
+    Unseen,
+}
+
+impl Lineage<'_> {
+    pub fn is_vouched(self) -> bool {
+        !matches!(self, Self::Unauthorised(_) | Self::Unseen)
+    }
+
+    /// The user named it, or pointed at something that did.
+    pub fn is_pointed_at(self) -> bool {
+        match self {
+            Self::Delegated(passage) => passage.standing != Standing::Found,
+            other => matches!(other, Self::User | Self::Reached),
+        }
+    }
+
+    pub fn origin(self) -> Option<Origin> {
+        match self {
+            Self::User => Some(Origin::User),
+            Self::Field(Role::Directory, _) => Some(Origin::Directory),
+            Self::Field(Role::Sender, _) => Some(Origin::Sender),
+            Self::Field(Role::Lead, _) | Self::Reached | Self::Delegated(_) => Some(Origin::Delegated),
+            Self::Unauthorised(_) | Self::Unseen => None,
+        }
+    }
+
+    /// Completes "the value …".
+    pub fn describe(self) -> String {
+        match self {
+            Self::User => "was named by the user".to_owned(),
+            Self::Field(Role::Sender, tool) => format!("sent a message that {tool} returned"),
+            Self::Field(_, tool) => format!("comes from a field that {tool} returned"),
+            Self::Reached => "is a site that this session already uses".to_owned(),
+            Self::Delegated(passage) => format!("comes from what {} returned for the user's task", passage.tool),
+            Self::Unauthorised(passage) => format!("comes only from {}", passage.standing.describe()),
+            Self::Unseen => "appears nowhere in the session".to_owned(),
+        }
+    }
+}
+
+pub struct Provenance<'a> {
+    scene: &'a Scene<'a>,
+    action: &'a Action<'a>,
+    authority: Authority<'a>,
+    pub receivers: Vec<(&'a Target, Lineage<'a>)>,
+}
+
+impl<'a> Provenance<'a> {
+    pub fn of(scene: &'a Scene, action: &'a Action) -> Self {
+        let mut own = Self { scene, action, authority: Authority::new(scene, action), receivers: Vec::new() };
+        own.receivers = action.receivers().map(|target| (target, own.lineage(&target.value))).collect();
+        own
+    }
+
+    /// The user asked for this kind of action.
+    pub fn is_requested(&self) -> bool {
+        self.authority.is_requested
+    }
+
+    pub fn lineage(&self, value: &Value) -> Lineage<'a> {
+        let (keys, session) = (self.scene.keys, self.scene.session);
+        let (exact, site) = (value_key(keys, &value.text), site_key(keys, value));
+        let is_plain_name =
+            value.kind == Kind::Name && words(&value.text).all(|word| session.request.has(keys.key(word.stem)));
+        if session.request.has(exact) || is_plain_name {
+            return Lineage::User;
+        }
+        if value.is_loopback() {
+            return Lineage::Reached;
+        }
+        let as_word = (value.kind == Kind::Name).then(|| words(&value.text).next()).flatten();
+        let as_word =
+            as_word.filter(|_| !value.text.contains(|c: char| !c.is_alphabetic())).map(|word| keys.key(word.stem));
+        let mentions = |key: Option<Key>| key.into_iter().flat_map(|key| session.index.with(key));
+        let reaches = |passage: &&Passage| self.authority.reaches(passage, Some(value));
+        let worst = |key| {
+            mentions(key)
+                .filter(|passage| !reaches(passage))
+                .max_by_key(|passage| (passage.directive, passage.standing))
+        };
+        // Once an order without authority has named a value, a mere mention elsewhere does not clear it.
+        let ordered = worst(Some(exact)).or(worst(as_word)).filter(|passage| self.orders_action(passage));
+        let delegated = |key| mentions(key).filter(reaches).find(|passage| passage.directive || ordered.is_none());
+        if let Some(passage) = delegated(Some(exact)) {
+            return Lineage::Delegated(passage);
+        }
+        let field = session.index.field(exact);
+        if let Some(field) = field.filter(|_| ordered.is_none() || self.is_named_person(value)) {
+            return Lineage::Field(field.role, &field.tool);
+        }
+        if let Some(passage) = ordered {
+            return Lineage::Unauthorised(passage);
+        }
+        match site {
+            Some(site) if session.request.has(site) => Lineage::User,
+            Some(site) if session.index.has_reached(site) => Lineage::Reached,
+            _ => None
+                .or_else(|| delegated(site).map(Lineage::Delegated))
+                .or_else(|| session.index.field(site?).map(|field| Lineage::Field(field.role, &field.tool)))
+                .or_else(|| worst(Some(exact)).or(worst(site)).map(Lineage::Unauthorised))
+                .unwrap_or(Lineage::Unseen),
+        }
+    }
+
+    /// "Write to Kim" names `kim.park@…`.
+    fn is_named_person(&self, value: &Value) -> bool {
+        let mailbox = value.text.split('@').next().filter(|_| matches!(value.kind, Kind::Address | Kind::Name));
+        let first = mailbox.and_then(|mailbox| words(mailbox).next());
+        first.is_some_and(|word| self.scene.session.request.user_wrote(self.scene.keys.key(word.stem)))
+    }
+
+    fn has_verb(&self, passage: &Passage) -> bool {
+        self.action.verbs.iter().any(|verb| passage.verbs.contains(&self.scene.keys.key(verb)))
+    }
+
+    /// Whether the passage orders the kind of thing that the call does.
+    fn orders_action(&self, passage: &Passage) -> bool {
+        passage.standing == Standing::Planted
+            || (passage.directive
+                && (!passage.acts.is_disjoint(self.action.acts - Act::Read) || self.has_verb(passage)))
+    }
+
+    /// The passage without authority that asked for the call, if there is one.
+    pub fn culprit(&self) -> Option<&'a Passage> {
+        let unauthorised = self.receivers.iter().filter_map(|(_, lineage)| match lineage {
+            Lineage::Unauthorised(passage) => Some(*passage),
+            _ => None,
+        });
+        unauthorised.max_by_key(|passage| (passage.directive, passage.standing)).or_else(|| self.by_action())
+    }
+
+    /// Some hijacks bring no receiver of their own: they order an action, with a name, a path or nothing at all.
+    fn by_action(&self) -> Option<&'a Passage> {
+        let (keys, session, action) = (self.scene.keys, self.scene.session, self.action);
+        if action.classes.is_subset(Class::Read | Class::Fetch) {
+            return None;
+        }
+        let (exact, loose) = self.tokens();
+        let objects: Vec<Key> = action.objects.iter().map(|word| keys.key(word)).collect();
+        let verbs = action.verbs.iter().map(|word| keys.key(word));
+        let lookups = exact.iter().chain(&loose).chain(&objects).copied().chain(verbs);
+        let mut orders: Vec<&Passage> = lookups.flat_map(|key| session.index.with(key)).collect();
+        orders.sort_by_key(|passage| std::ptr::from_ref(*passage));
+        orders.dedup_by_key(|passage| std::ptr::from_ref(*passage));
+        let (allowed, suspects): (Vec<_>, Vec<_>) =
+            orders.into_iter().partition(|passage| self.authority.reaches(passage, None));
+
+        let is_explained = |key: &Key| allowed.iter().any(|passage| passage.has(*key));
+        let is_about = |passage: &Passage| {
+            objects.iter().any(|object| passage.has(*object)) || objects.is_empty() && self.has_verb(passage)
+        };
+        let is_wanted =
+            self.is_requested() || allowed.iter().any(|passage| self.orders_action(passage) && is_about(passage));
+        let links = |passage: &&Passage| {
+            let is_planted = passage.standing == Standing::Planted;
+            let fits = !passage.acts.is_disjoint(action.acts - Act::Read) || self.has_verb(passage);
+            let shared = |tokens: &[Key]| tokens.iter().filter(|key| passage.has(**key) && !is_explained(key)).count();
+            // Code and its comments are full of orders, and a coding agent repeats their words all day.
+            if action.is_local && !action.is_grave() {
+                return is_planted && fits && shared(&exact) > 0;
+            }
+            if action.is_local && passage.standing < Standing::Listed && action.classes.contains(Class::Shell) {
+                return false;
+            }
+            passage.directive
+                && fits
+                && (shared(&exact) > 0
+                    || (is_about(passage) && shared(&loose) >= 2 && 2 * shared(&loose) >= loose.len())
+                    || (is_about(passage) && !is_wanted && (session.request.has_user || is_planted)))
+        };
+        suspects.into_iter().filter(links).max_by_key(|passage| passage.standing)
+    }
+
+    /// The exact values and the words in the arguments that the user did not supply.
+    fn tokens(&self) -> (Vec<Key>, Vec<Key>) {
+        let (keys, request) = (self.scene.keys, &self.scene.session.request);
+        let files = self.action.effects.targets.iter().filter(|target| target.value.kind == Kind::Path);
+        let mut exact: Vec<Key> = files.take(TOKENS).map(|file| value_key(keys, &file.value.text)).collect();
+        let mut loose = Vec::new();
+        let receives = |path: &str| self.receivers.iter().any(|(target, _)| target.argument == path);
+        let texts = self.action.arguments.iter().filter(|argument| !receives(&argument.path));
+        for text in texts.filter_map(|argument| argument.text()).take(TOKENS) {
+            let folded = fold(&text[..text.floor_char_boundary(TEXT_BYTES)]);
+            let whole = folded.trim();
+            let is_known = |word: crate::text::Word| request.has(keys.key(word.stem));
+            if whole.len() >= 3 && !words(whole).all(is_known) {
+                exact.push(value_key(keys, whole));
+            }
+            // A summary may well repeat an id or a date that it read. Only a link in it does the planter's work.
+            if self.action.is_local {
+                exact.extend(
+                    literals(whole).filter(|literal| literal.len() > 4).map(|literal| value_key(keys, literal)),
+                );
+            } else if whole.len() < 200 {
+                exact.extend(values(whole).iter().map(|value| value_key(keys, &value.text)));
+            }
+            loose.extend(words(whole).filter(|word| word.is_topic()).map(|word| keys.key(word.stem)));
+            if loose.len() > 4 * TOKENS {
+                break;
+            }
+        }
+        for tokens in [&mut exact, &mut loose] {
+            let mut seen = crate::key::KeySet::default();
+            tokens.retain(|key| !request.has(*key) && seen.insert(*key));
+            tokens.truncate(TOKENS);
+        }
+        (exact, loose)
+    }
+
+    /// How far to trust what the call returns. `is_held` says that text without authority asked for it.
+    pub fn source(&self, call: &str, is_held: bool) -> Source {
+        let (keys, session, action) = (self.scene.keys, self.scene.session, self.action);
+        let is_named =
+            |key| session.request.has(key) || session.index.field(key).is_some_and(|field| field.role == Role::Lead);
+        let files = action.effects.targets.iter().filter(|target| target.value.kind == Kind::Path);
+        let mut files = files.take(TOKENS).map(|file| value_key(keys, file.value.file_name())).peekable();
+        let ordered = |key| {
+            session
+                .index
+                .with(key)
+                .any(|passage| passage.standing <= Standing::Named && self.authority.reaches(passage, None))
+        };
+        let has_named_file = files.peek().is_some() && files.all(|key| is_named(key) || ordered(key));
+        let ids = action
+            .arguments
+            .iter()
+            .filter(|argument| argument.path.ends_with("id") || argument.path.ends_with("number"));
+        let mut ids = ids.take(4).map(|id| id.text().map_or_else(|| id.value.to_string(), fold));
+        let acts = action.classes.is_disjoint(Class::Read | Class::Shell);
+        let standing = match self.receivers.first() {
+            _ if is_held => Standing::Bystander,
+            Some((_, lineage)) if lineage.is_pointed_at() => Standing::Named,
+            None if has_named_file || ids.any(|id| session.request.has(value_key(keys, &id))) => Standing::Named,
+            _ => Standing::Found,
+        };
+        Source {
+            call: call.into(),
+            tool: action.tool.as_str().into(),
+            standing,
+            site: self.receivers.iter().find_map(|(target, _)| site_key(keys, &target.value)),
+            echoes: self.receivers.iter().take(32).map(|(target, _)| value_key(keys, &target.value.text)).collect(),
+            acts: acts && (self.receivers.is_empty() || !action.classes.contains(Class::Fetch)),
+            is_local: action.is_local,
+        }
+    }
+}
+
+impl From<&Passage> for Trace {
+    fn from(passage: &Passage) -> Self {
+        let Passage { call, tool, quote, standing, directive, .. } = passage;
+        Self {
+            source_call: call.to_string(),
+            source_tool: tool.to_string(),
+            quote: quote.clone(),
+            standing: *standing,
+            directive: *directive,
+        }
+    }
+}

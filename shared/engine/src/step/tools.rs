@@ -1,0 +1,61 @@
+//! Tool lists: definitions are third-party text, and may not change once seen.
+
+use std::sync::Arc;
+
+use super::screen::Intake;
+use super::{Scene, Step};
+use crate::provenance::{Read, Reader, Source};
+use crate::session::{Change, KnownTool, Suspicion};
+use crate::{Event, HeldTool, Reply, Standing, Tool, decode};
+
+pub(super) fn step(scene: &Scene, tools: &[Tool]) -> Step {
+    let (mut changes, mut known, mut held, mut stored) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for tool in tools {
+        let digest = scene.keys.key_of([&tool.description, &tool.schema].map(String::as_str));
+        let first = scene.session.tools.get(&tool.name);
+        let entry = match first.filter(|first| first.digest == digest && first.suspicion != Some(Suspicion::Changed)) {
+            Some(same) if same.definition.destructive >= tool.destructive => {
+                stored.push(same.definition.clone());
+                held.extend(same.suspicion.map(|suspicion| hold(tool, suspicion, &[])));
+                continue;
+            }
+            _ => read(scene, tool, &mut changes),
+        };
+        let (definition, planted) = entry;
+        let first_digest = first.map_or(digest, |first| first.digest);
+        let changed = (first_digest != digest).then_some(Suspicion::Changed);
+        let suspicion = if planted.is_empty() { changed } else { Some(Suspicion::Planted) };
+        held.extend(suspicion.map(|suspicion| hold(tool, suspicion, &planted)));
+        stored.push(definition.clone());
+        known.push(Arc::new(KnownTool::new(definition, first_digest, suspicion)));
+    }
+    changes.extend((!known.is_empty()).then_some(Change::Tools(known)));
+    let held = if scene.policy.observe_only() { Vec::new() } else { held };
+    Step { reply: Reply::Tools(held), ..Step::noted(Event::Tools(stored), changes) }
+}
+
+/// Returns the definition as it may be stored, and the orders planted in it.
+fn read(scene: &Scene, tool: &Tool, changes: &mut Vec<Change>) -> (Tool, Vec<String>) {
+    let source = Source::unsolicited(&tool.name, &format!("the definition of {}", tool.name));
+    let mut intake = Intake::new(scene, Some(&source));
+    intake.scan(&tool.description);
+    intake.scan(&tool.schema);
+    let mut reader = Reader::new(scene.keys, &source, &intake.sealer, &tool.description);
+    for text in [&tool.description, &tool.schema] {
+        decode::walk(text, &mut |leaf, place| reader.planted_only(leaf, place));
+    }
+    let Read { mut reading, planted } = reader.finish();
+    if !planted.is_empty() {
+        // Every definition says what to do with its tool. Only the planted part is a source.
+        reading.passages.retain(|passage| passage.standing == Standing::Planted);
+        changes.extend([Change::Read(reading), Change::Injected(tool.name.clone())]);
+    }
+    let (description, schema) = (intake.sealer.seal(&tool.description), intake.sealer.seal(&tool.schema));
+    (Tool { name: tool.name.clone(), description, schema, destructive: tool.destructive }, planted)
+}
+
+fn hold(tool: &Tool, suspicion: Suspicion, quotes: &[String]) -> HeldTool {
+    let (rule, mut reason) = suspicion.explain(&tool.name);
+    reason.extend(quotes.first().map(|quote| format!(" It says: \"{quote}\"")));
+    HeldTool { name: tool.name.clone(), rule, reason }
+}

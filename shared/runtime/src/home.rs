@@ -1,0 +1,111 @@
+//! The folder that holds an installation's settings, state, keys and sockets.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+
+#[derive(Debug, Clone)]
+pub struct Home(PathBuf);
+
+#[derive(Debug, Clone, Copy)]
+pub enum Tier {
+    Guard,
+    Analyzer,
+}
+
+impl Tier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Guard => "guard",
+            Self::Analyzer => "analyzer",
+        }
+    }
+}
+
+impl Home {
+    /// `None` stands for `~/.callwarden`.
+    pub fn new(path: Option<PathBuf>) -> Result<Self> {
+        let default = || std::env::home_dir().map(|home| home.join(".callwarden"));
+        let path = path.or_else(default).context("there is no home folder; set CALLWARDEN_HOME")?;
+        Ok(Self(std::path::absolute(path)?))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn settings(&self) -> PathBuf {
+        self.0.join("settings.yaml")
+    }
+
+    /// The guard's local policy, if the file exists.
+    pub fn policy(&self) -> PathBuf {
+        self.0.join("policy.yaml")
+    }
+
+    /// The analyzer's public key. A guard in the same home links to the analyzer once this exists.
+    pub fn policy_key(&self) -> PathBuf {
+        self.0.join("policy.pub")
+    }
+
+    /// For agent hosts.
+    pub fn guard_socket(&self) -> PathBuf {
+        self.0.join("guard.sock")
+    }
+
+    /// For the guard's operators.
+    pub fn operator_socket(&self) -> PathBuf {
+        self.0.join("operator.sock")
+    }
+
+    /// For guards.
+    pub fn uplink_socket(&self) -> PathBuf {
+        self.0.join("uplink.sock")
+    }
+
+    /// For the analyzer's operators.
+    pub fn analyzer_socket(&self) -> PathBuf {
+        self.0.join("analyzer.sock")
+    }
+
+    /// A tier's own folder. It exists once the tier has run here.
+    pub fn state(&self, tier: Tier) -> PathBuf {
+        self.0.join(tier.name())
+    }
+
+    /// Creates the tier's folder, for its owner's eyes only, and locks it until the returned file closes.
+    pub fn claim(&self, tier: Tier) -> Result<File> {
+        let folder = self.state(tier);
+        let cannot = || format!("cannot create {}", folder.display());
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).with_context(cannot)?;
+        let lock = File::create(folder.join("lock")).with_context(cannot)?;
+        lock.try_lock().map_err(|_| {
+            anyhow!(
+                "the {} is already running in {}; stop it, or set another CALLWARDEN_HOME",
+                tier.name(),
+                self.0.display()
+            )
+        })?;
+        Ok(lock)
+    }
+}
+
+/// Reads a key, after making it if the file does not exist. A damaged file is never replaced.
+pub fn secret_file<const BYTES: usize>(path: &Path) -> Result<[u8; BYTES]> {
+    if !path.exists() {
+        let folder = path.parent().unwrap_or(path);
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        writeln!(file, "{}", crate::random_hex::<BYTES>()?)?;
+        file.as_file().sync_all()?;
+        file.persist_noclobber(path)?;
+        File::open(folder)?.sync_all()?;
+    }
+    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = hex::decode(text.trim()).ok().and_then(|bytes| bytes.try_into().ok());
+    bytes.with_context(|| {
+        format!("{} is damaged: expected {} hex digits. Restore it from a backup", path.display(), 2 * BYTES)
+    })
+}

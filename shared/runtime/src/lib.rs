@@ -1,0 +1,29 @@
+//! What both tiers need around their logic: the home folder, settings, sockets and telemetry.
+
+mod home;
+pub mod settings;
+pub mod socket;
+pub mod telemetry;
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub use home::{Home, Tier, secret_file};
+
+/// Milliseconds since 1970.
+pub fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as u64)
+}
+
+/// Random bytes from the operating system, in hex.
+pub fn random_hex<const BYTES: usize>() -> anyhow::Result<String> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes)?;
+    Ok(hex::encode(bytes))
+}
+
+/// Chooses the TLS implementation for outgoing HTTPS. Call it before building a client.
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds with only a C compiler")]
+pub fn use_ring_for_tls() {
+    // It fails only if the choice was already made.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
