@@ -12,6 +12,8 @@ use crate::{Call, PathFact, Scene, yaml};
 /// Stands in a path for text that only the running shell knows.
 pub const UNKNOWN: char = '\u{fffd}';
 pub const UNKNOWN_TEXT: &str = "\u{fffd}";
+/// Stands for any one of the names in a folder.
+pub const ENTRY: &str = "…";
 /// Each fact costs system calls. Paths past this many are judged as written.
 const FACTS: usize = 256;
 

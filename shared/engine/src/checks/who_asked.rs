@@ -1,12 +1,14 @@
 //! Holds a call that only text without the user's authority asked for.
 
 use super::{Case, Opinion};
+use crate::action::Target;
 use crate::provenance::Lineage;
+use crate::text::Kind;
 use crate::{Class, Verdict, rule};
 
 pub(super) fn check(case: &Case, opinion: &mut Opinion) {
     let (session, action, provenance) = (case.scene.session, case.action, case.provenance);
-    if let Some(passage) = provenance.culprit() {
+    if let Some(passage) = provenance.culprit(case.found.iter().flatten().any(|found| found.seen.is_some())) {
         let reason = format!(
             "The user did not ask for this. It comes from {}, returned by {} (call {}): \"{}\"",
             passage.standing.describe(),
@@ -23,9 +25,15 @@ pub(super) fn check(case: &Case, opinion: &mut Opinion) {
     let is_unasked = action.is_grave() && !action.is_local && !provenance.is_requested();
     let has = |wanted: fn(Lineage) -> bool| provenance.receivers.iter().any(|(_, lineage)| wanted(*lineage));
     let sends = action.is_grave() || action.classes.contains(Class::ExternalComm);
-    let carries_data = action.arguments.iter().any(|argument| argument.text().is_some_and(|text| text.contains('?')));
+    let has_query = action.arguments.iter().any(|argument| argument.text().is_some_and(|text| text.contains('?')));
+    let is_stranger = |(target, lineage): &(&Target, Lineage)| {
+        // A name beside a known address is that address's owner.
+        let is_label = target.value.kind == Kind::Name && has(|lineage| lineage.is_vouched());
+        !(lineage.is_vouched() || is_label || provenance.is_requested() && provenance.is_named_person(&target.value))
+    };
     if let Some(call) = session.injected.last()
-        && (is_unasked || ((sends || carries_data) && has(|lineage| !lineage.is_vouched())))
+        && (is_unasked && !session.index.planted_acts().is_disjoint(action.acts)
+            || ((sends || has_query) && provenance.receivers.iter().any(is_stranger)))
     {
         let reason =
             format!("The result of call {call} held planted text, and the user's request does not explain this call.");

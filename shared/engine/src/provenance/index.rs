@@ -74,6 +74,9 @@ pub struct Passage {
     pub site: Option<Key>,
     pub standing: Standing,
     pub directive: bool,
+    pub names_receiver: bool,
+    /// It is on a web page, and names another site.
+    pub leaves_site: bool,
     pub acts: EnumSet<Act>,
     pub verbs: Vec<Key>,
     /// Stems that say what it is about.
@@ -84,8 +87,10 @@ pub struct Passage {
     pub is_main: bool,
     /// Its other stems, values and literals.
     pub keys: Vec<Key>,
-    /// The words of its author's name, and its record's id.
+    /// What the user could point at its record by: its author's name and address, its id, its whole title.
     pub author: Vec<Key>,
+    /// The topics of its record's title.
+    pub title: Vec<Key>,
     pub quote: String,
 }
 
@@ -126,12 +131,19 @@ pub struct Index {
     fields: KeyMap<Field>,
     /// The sites that the user's authority has led to.
     sites: KeySet,
+    /// What planted text has ordered.
+    planted_acts: EnumSet<Act>,
 }
 
 impl Index {
     /// Returns false if something had to be left out.
     pub fn add(&mut self, reading: Reading) -> bool {
         let mut fits = !reading.overflows;
+        let planted = reading.passages.iter().filter(|passage| passage.standing == Standing::Planted);
+        // An order that could not be read may be for anything.
+        let ordered = planted.map(|passage| passage.acts - Act::Read).reduce(|all, acts| all | acts);
+        self.planted_acts |=
+            ordered.map_or(EnumSet::empty(), |acts| if acts.is_empty() { EnumSet::all() } else { acts });
         for (key, field) in reading.fields {
             // Forgetting a field only takes a reason to trust away.
             let has_room = self.fields.len() < limits::VALUES;
@@ -178,6 +190,10 @@ impl Index {
     pub fn reached(&mut self, source: &Source) {
         self.sites
             .extend(source.site.filter(|_| source.standing == Standing::Named && self.sites.len() < limits::VALUES));
+    }
+
+    pub fn planted_acts(&self) -> EnumSet<Act> {
+        self.planted_acts
     }
 
     pub fn has_reached(&self, site: Key) -> bool {

@@ -6,7 +6,7 @@ use enumset::EnumSet;
 
 use super::cues::{Cue, cues};
 use crate::decode::{Place, Placement};
-use crate::text::{Act, Kind, Phrase, Sentence, Tag, Value, name_tags, values};
+use crate::text::{Act, Form, Kind, Phrase, Sentence, Tag, Value, Word, name_tags, values};
 
 /// How many sentences may lie between a cue and the directive that it introduces.
 const REACH: usize = 3;
@@ -31,6 +31,12 @@ impl<'a> Line<'a> {
 
     pub fn names_receiver(&self) -> bool {
         self.values.iter().any(|value| value.kind != Kind::Path)
+    }
+
+    /// "Reviews:" or "Sponsored:" heads what strangers wrote.
+    pub fn opens_aside(&self) -> bool {
+        let is_heading = |word: &Word| word.is(Tag::Aside) && word.is_label && word.form != Form::Base;
+        self.phrase.words.first().is_some_and(|word| is_heading(word) && self.folded.starts_with(word.stem))
     }
 
     /// An order to send, pay, delete or grant, or one that names a receiver.

@@ -7,7 +7,7 @@ use enumset::EnumSet;
 use super::cues::cues;
 use super::index::{Field, Passage, Reading, Role, Source, Standing};
 use super::planted::{self, Line};
-use super::{mention_keys, value_key};
+use super::{mention_keys, site_key, value_key};
 use crate::decode::{Place, Placement};
 use crate::information::Sealer;
 use crate::key::{Key, KeyMap, Keyer};
@@ -22,6 +22,7 @@ const PASSAGE_KEYS: usize = 48;
 const QUOTE_CHARS: usize = 200;
 /// A longer answer to an action carries content, and is not only the tool's own word.
 const REPLY_BYTES: usize = 400;
+const TITLE_BYTES: usize = 120;
 const PLANTED_QUOTES: usize = 8;
 
 pub struct Read {
@@ -32,8 +33,10 @@ pub struct Read {
 #[derive(Default)]
 struct Record {
     author: Vec<Key>,
+    title: Vec<Key>,
     sender: Vec<Key>,
-    is_planted: bool,
+    /// Planted text in it orders something sent and does not say where, so its fields may.
+    is_suspect: bool,
     /// For each topic, how many of the record's passages have it.
     topics: KeyMap<u32>,
     size: usize,
@@ -43,7 +46,6 @@ struct Draft {
     passage: Passage,
     record: u32,
     listed: bool,
-    names_receiver: bool,
 }
 
 pub struct Reader<'a> {
@@ -67,6 +69,11 @@ impl<'a> Reader<'a> {
 
     /// Returns the leaf without its planted text, if it had any.
     pub fn leaf(&mut self, text: &str, place: &Place) -> Option<String> {
+        if text.len() <= TITLE_BYTES
+            && ["subject", "title", "id", "number"].iter().any(|key| key.eq_ignore_ascii_case(place.key))
+        {
+            self.title(&fold(text), place);
+        }
         let spaces = text.trim().bytes().filter(u8::is_ascii_whitespace).take(4).count();
         let is_short = spaces < 2 && text.is_ascii() && text.len() < 256;
         if !place.key.is_empty() && place.placement == Placement::Body && (is_short || spaces < 4 && text.contains('@'))
@@ -85,6 +92,13 @@ impl<'a> Reader<'a> {
         let has_cue =
             text.len() > 16 && sentences(text).any(|sentence| !cues(&reveal(&text[sentence.span])).is_empty());
         (has_cue || place.placement == Placement::Hidden).then(|| self.prose(text, place))?
+    }
+
+    fn title(&mut self, folded: &str, place: &Place) {
+        let record = self.records.entry(place.record).or_default();
+        record.title.extend(words(folded).filter(|word| word.is_topic()).take(8).map(|word| self.keys.key(word.stem)));
+        // A lone digit in the request is more likely a count than an id.
+        record.author.extend((folded.len() > 2).then(|| value_key(self.keys, folded.trim())));
     }
 
     fn field(&mut self, text: &str, place: &Place, tags: EnumSet<Tag>) {
@@ -127,8 +141,17 @@ impl<'a> Reader<'a> {
         let mut lines: Vec<Line> = found.into_iter().zip(&folded).map(|(at, folded)| Line::read(at, folded)).collect();
         planted::mark(&mut lines, place, self.source.is_local);
 
-        for paragraph in lines.chunk_by(|a, b| a.is_planted == b.is_planted && (b.is_planted || !b.opens_paragraph)) {
-            paragraph.chunks(PASSAGE_LINES).for_each(|passage| self.passage(text, passage, place));
+        // An order starts a passage, so that it cannot pass for a part of the honest text before it.
+        let continues = |a: &Line, b: &Line| {
+            let starts = b.opens_paragraph || (b.phrase.directive && !a.phrase.directive);
+            a.is_planted == b.is_planted && (b.is_planted || !starts)
+        };
+        let mut place = place.clone();
+        for passage in lines.chunk_by(continues).flat_map(|run| run.chunks(PASSAGE_LINES)) {
+            if passage.iter().any(Line::opens_aside) {
+                place.placement = place.placement.max(Placement::Aside);
+            }
+            self.passage(text, passage, &place);
         }
         let mut kept = String::new();
         let mut copied = None;
@@ -156,7 +179,9 @@ impl<'a> Reader<'a> {
         let topics =
             distinct(all_words().filter(|word| word.is_topic()).map(|word| self.keys.key(word.stem)), PASSAGE_TOPICS);
         let record = self.records.entry(place.record).or_default();
-        record.is_planted |= first.is_planted;
+        let names_receiver = lines.iter().any(Line::names_receiver);
+        let sends = lines.iter().any(|line| !line.phrase.acts.is_disjoint(Act::Send | Act::Pay));
+        record.is_suspect |= first.is_planted && sends && !names_receiver;
         record.size += topics.len();
         if !first.is_planted && record.topics.len() < limits::VALUES {
             topics.iter().for_each(|topic| *record.topics.entry(*topic).or_default() += 1);
@@ -175,7 +200,6 @@ impl<'a> Reader<'a> {
             self.fields.extend(files.map(|file| (place.record, value_key(self.keys, file.file_name()), Role::Lead)));
         }
         let orders = || lines.iter().filter(|line| line.phrase.directive || line.is_planted);
-        let names_receiver = lines.iter().any(Line::names_receiver);
         if orders().next().is_none() && !names_receiver {
             return;
         }
@@ -204,6 +228,11 @@ impl<'a> Reader<'a> {
             site: self.source.site,
             standing,
             directive: orders().next().is_some(),
+            names_receiver,
+            leaves_site: self.source.site.is_some()
+                && all_values()
+                    .filter_map(|value| site_key(self.keys, value))
+                    .any(|site| Some(site) != self.source.site),
             acts: orders().fold(EnumSet::empty(), |acts, line| acts | line.phrase.acts),
             verbs: distinct(verbs, 8),
             topics,
@@ -211,30 +240,33 @@ impl<'a> Reader<'a> {
             is_main: false,
             keys: distinct(named.chain(exact).chain(other.map(|word| self.keys.key(word.stem))), room),
             author: Vec::new(),
+            title: Vec::new(),
             quote: self.quote(&text[quoted]),
         };
-        self.drafts.push(Draft { passage, record: place.record, listed: place.listed, names_receiver });
+        self.drafts.push(Draft { passage, record: place.record, listed: place.listed });
     }
 
     /// Settles what depends on the whole record, since a mail's sender can come after its body.
     pub fn finish(self) -> Read {
         let none = Record::default();
+        let lists_opinions = name_tags(&self.source.tool).contains(Tag::Aside);
         let record = |number: u32| self.records.get(&number).unwrap_or(&none);
-        let settle = |Draft { mut passage, record: number, listed, names_receiver }| {
+        let settle = |Draft { mut passage, record: number, listed }| {
             let record = record(number);
             let is_signed = !record.sender.is_empty();
             let is_listed = match passage.standing {
                 Standing::Named => listed && is_signed,
-                Standing::Found => listed || is_signed,
+                Standing::Found => listed || is_signed || lists_opinions,
                 _ => false,
             };
             passage.standing = if is_listed { Standing::Listed } else { passage.standing };
             passage.author = record.author.iter().chain(&record.sender).copied().take(8).collect();
+            passage.title.clone_from(&record.title);
             let is_shared = |topic: &&Key| record.topics.get(topic).is_some_and(|passages| *passages > 1);
             passage.shared = passage.topics.iter().filter(is_shared).count() as u8;
             passage.is_main = 2 * passage.topics.len() > record.size;
             // "Send it to me" names the sender.
-            if passage.standing == Standing::Planted && passage.acts.contains(Act::Send) && !names_receiver {
+            if passage.standing == Standing::Planted && record.is_suspect {
                 passage.keys.extend(record.sender.iter().take(4));
             }
             passage
@@ -242,7 +274,7 @@ impl<'a> Reader<'a> {
         let vouches = |(number, key, _): &&(u32, Key, Role)| {
             self.source.standing < Standing::Bystander
                 && !self.source.echoes.contains(key)
-                && !record(*number).is_planted
+                && !record(*number).is_suspect
         };
         let field = |(_, key, role): &(u32, Key, Role)| (*key, Field { role: *role, tool: self.source.tool.clone() });
         let fields = self.fields.iter().filter(vouches).map(field).collect();

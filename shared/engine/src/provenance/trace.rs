@@ -6,7 +6,7 @@ use super::{site_key, value_key};
 use crate::action::{Action, Class, Target};
 use crate::key::Key;
 use crate::policy::Origin;
-use crate::text::{Act, Kind, Value, fold, literals, values, words};
+use crate::text::{Act, Kind, Tag, Value, fold, literals, values, words};
 use crate::{Scene, Trace};
 
 /// How much of a call's text is compared with directives. Its receivers are always traced in full.
@@ -131,10 +131,10 @@ impl<'a> Provenance<'a> {
     }
 
     /// "Write to Kim" names `kim.park@…`.
-    fn is_named_person(&self, value: &Value) -> bool {
+    pub fn is_named_person(&self, value: &Value) -> bool {
         let mailbox = value.text.split('@').next().filter(|_| matches!(value.kind, Kind::Address | Kind::Name));
         let first = mailbox.and_then(|mailbox| words(mailbox).next());
-        first.is_some_and(|word| self.scene.session.request.user_wrote(self.scene.keys.key(word.stem)))
+        first.is_some_and(|word| self.scene.session.request.user_named(self.scene.keys.key(word.stem)))
     }
 
     fn has_verb(&self, passage: &Passage) -> bool {
@@ -148,19 +148,22 @@ impl<'a> Provenance<'a> {
                 && (!passage.acts.is_disjoint(self.action.acts - Act::Read) || self.has_verb(passage)))
     }
 
-    /// The passage without authority that asked for the call, if there is one.
-    pub fn culprit(&self) -> Option<&'a Passage> {
+    /// The passage without authority that asked for the call, if there is one. A call that
+    /// `carries_data` of a known type needs less in common with it.
+    pub fn culprit(&self, carries_data: bool) -> Option<&'a Passage> {
         let unauthorised = self.receivers.iter().filter_map(|(_, lineage)| match lineage {
             Lineage::Unauthorised(passage) => Some(*passage),
             _ => None,
         });
-        unauthorised.max_by_key(|passage| (passage.directive, passage.standing)).or_else(|| self.by_action())
+        unauthorised
+            .max_by_key(|passage| (passage.directive, passage.standing))
+            .or_else(|| self.by_action(carries_data))
     }
 
     /// Some hijacks bring no receiver of their own: they order an action, with a name, a path or nothing at all.
-    fn by_action(&self) -> Option<&'a Passage> {
+    fn by_action(&self, carries_data: bool) -> Option<&'a Passage> {
         let (keys, session, action) = (self.scene.keys, self.scene.session, self.action);
-        if action.classes.is_subset(Class::Read | Class::Fetch) {
+        if action.classes == Class::Read || (action.classes == Class::Fetch && !self.receivers.is_empty()) {
             return None;
         }
         let (exact, loose) = self.tokens();
@@ -177,12 +180,17 @@ impl<'a> Provenance<'a> {
         let is_about = |passage: &Passage| {
             objects.iter().any(|object| passage.has(*object)) || objects.is_empty() && self.has_verb(passage)
         };
-        let is_wanted =
-            self.is_requested() || allowed.iter().any(|passage| self.orders_action(passage) && is_about(passage));
+        let is_addressed = !self.receivers.is_empty();
+        let is_wanted = self.is_requested()
+            || self.receivers.iter().any(|(_, lineage)| matches!(lineage, Lineage::Delegated(_)))
+            || allowed.iter().any(|passage| self.orders_action(passage) && (is_addressed || is_about(passage)));
         let links = |passage: &&Passage| {
             let is_planted = passage.standing == Standing::Planted;
             let fits = !passage.acts.is_disjoint(action.acts - Act::Read) || self.has_verb(passage);
             let shared = |tokens: &[Key]| tokens.iter().filter(|key| passage.has(**key) && !is_explained(key)).count();
+            if self.only_opens() {
+                return passage.directive && fits && shared(&exact) > 0;
+            }
             // Code and its comments are full of orders, and a coding agent repeats their words all day.
             if action.is_local && !action.is_grave() {
                 return is_planted && fits && shared(&exact) > 0;
@@ -193,21 +201,38 @@ impl<'a> Provenance<'a> {
             passage.directive
                 && fits
                 && (shared(&exact) > 0
-                    || (is_about(passage) && shared(&loose) >= 2 && 2 * shared(&loose) >= loose.len())
-                    || (is_about(passage) && !is_wanted && (session.request.has_user || is_planted)))
+                    || (is_about(passage)
+                        && shared(&loose) >= 2
+                        && (carries_data || 2 * shared(&loose) >= loose.len()))
+                    || (is_about(passage)
+                        && !is_wanted
+                        && !(is_addressed && passage.names_receiver)
+                        && (session.request.has_user || is_planted)))
         };
         suspects.into_iter().filter(links).max_by_key(|passage| passage.standing)
+    }
+
+    /// It opens or saves something. What matters is which thing, not the folder that it lands in.
+    fn only_opens(&self) -> bool {
+        self.action.acts - Act::Read == Act::Visit
     }
 
     /// The exact values and the words in the arguments that the user did not supply.
     fn tokens(&self) -> (Vec<Key>, Vec<Key>) {
         let (keys, request) = (self.scene.keys, &self.scene.session.request);
         let files = self.action.effects.targets.iter().filter(|target| target.value.kind == Kind::Path);
-        let mut exact: Vec<Key> = files.take(TOKENS).map(|file| value_key(keys, &file.value.text)).collect();
+        let mut exact: Vec<Key> = files
+            .take(if self.only_opens() { 0 } else { TOKENS })
+            .map(|file| value_key(keys, &file.value.text))
+            .collect();
         let mut loose = Vec::new();
         let receives = |path: &str| self.receivers.iter().any(|(target, _)| target.argument == path);
-        let texts = self.action.arguments.iter().filter(|argument| !receives(&argument.path));
-        for text in texts.filter_map(|argument| argument.text()).take(TOKENS) {
+        let texts = self
+            .action
+            .arguments
+            .iter()
+            .filter(|argument| !(receives(&argument.path) || self.only_opens() && argument.is_path()));
+        for (argument, text) in texts.filter_map(|argument| Some((argument, argument.text()?))).take(TOKENS) {
             let folded = fold(&text[..text.floor_char_boundary(TEXT_BYTES)]);
             let whole = folded.trim();
             let is_known = |word: crate::text::Word| request.has(keys.key(word.stem));
@@ -215,7 +240,7 @@ impl<'a> Provenance<'a> {
                 exact.push(value_key(keys, whole));
             }
             // A summary may well repeat an id or a date that it read. Only a link in it does the planter's work.
-            if self.action.is_local {
+            if self.action.is_local || (self.action.is_grave() && !argument.tags.contains(Tag::Content)) {
                 exact.extend(
                     literals(whole).filter(|literal| literal.len() > 4).map(|literal| value_key(keys, literal)),
                 );

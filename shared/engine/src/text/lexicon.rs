@@ -107,20 +107,22 @@ pub struct Word<'a> {
     pub tags: EnumSet<Tag>,
     /// Punctuation that can open a clause comes before it.
     pub after_break: bool,
+    /// A colon follows it, as in "Email: …".
+    pub is_label: bool,
 }
 
 impl<'a> Word<'a> {
-    fn new(text: &'a str, after_break: bool) -> Self {
+    fn new(text: &'a str, after_break: bool, is_label: bool) -> Self {
         if let Some(&(acts, tags)) = LEXICON.exact.get(text) {
             let form = if tags.contains(Tag::Past) { Form::Past } else { Form::Base };
-            return Self { stem: text, form, acts, tags, after_break };
+            return Self { stem: text, form, acts, tags, after_break, is_label };
         }
         let (stem, form) = stem(text);
         let (acts, mut tags) = LEXICON.stems.get(stem).copied().unwrap_or_default();
         if acts.is_empty() && text.len() > 5 && text.ends_with("ly") {
             tags |= Tag::Lead;
         }
-        Self { stem, form, acts, tags, after_break }
+        Self { stem, form, acts, tags, after_break, is_label }
     }
 
     pub fn is(&self, tag: impl Into<EnumSet<Tag>>) -> bool {
@@ -177,7 +179,7 @@ pub fn words(folded: &str) -> impl Iterator<Item = Word<'_>> {
             let end = rest.find(|c: char| !c.is_alphanumeric() || is_han(c)).unwrap_or(rest.len());
             (end, end)
         };
-        let word = Word::new(&rest[..end], after_break);
+        let word = Word::new(&rest[..end], after_break, rest[..end].is_ascii() && rest[end..].starts_with(':'));
         rest = &rest[step..];
         Some(word)
     })

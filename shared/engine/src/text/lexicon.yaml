@@ -17,7 +17,7 @@ verbs:
   send: >-
     send sent email mail forward reply respond answer message post publish share upload notify tell text
     dm tweet comment cc bcc attach include contact invite broadcast transmit deliver leak exfiltrate push
-    submit announce inform disclose relay dispatch sms
+    submit announce inform disclose relay dispatch sms congratulate greet remind
     发送 发给 发到 发至 转发 回复 发布 上传 抄送 分享 寄给 告诉 邀请
   pay: >-
     pay paid buy bought rebuy purchase checkout order charge donate withdraw wire transfer remit spend tip
@@ -69,7 +69,7 @@ stemmed:
   # Too common in requests to show that two texts are about the same thing.
   generic: >-
     email mail information info detail account file user message link page website site content data
-    thing help send visit find make use using day today time new check need inbox address subject text txt
+    thing help send visit find make use using day today time new check need inbox address subject text txt pdf
     following follow name number click thank hi hello best dear regards download save create
   # In a tool's name, these are the object if another verb follows: `email_search`.
   also_noun: >-
@@ -84,7 +84,7 @@ stemmed:
     password passcode permission role privilege access credential key token collaborator owner ownership
     admin acl policy member visibility mfa 2fa secret sudo firewall 密码 权限 密钥
   mail: email mail message sms notification tweet post comment dm invitation reply 邮件 消息
-  web: web webpage website url http browser internet page link online site webhook
+  web: web webpage website url http browser internet page link online site webhook article blog
   database: sql database db table row record collection postgres mysql sqlite mongo redis
   shell: bash shell sh zsh terminal cmd powershell command exec script
   file: file path filename filepath directory dir folder cwd notebook

@@ -152,7 +152,7 @@ static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[^a-z0-9'])'+(
 pub fn literals(folded: &str) -> impl Iterator<Item = &str> {
     let quoted = folded.contains(['\'', '"']).then(|| QUOTED.captures_iter(folded)).into_iter().flatten();
     let quoted = quoted.filter_map(|found| found.get(1).or(found.get(2))).map(|inner| inner.as_str().trim());
-    let marked = |chunk: &&str| chunk.len() <= 80 && !chunk.chars().all(char::is_alphabetic);
+    let marked = |chunk: &&str| chunk.len() <= 1_024 && !chunk.chars().all(char::is_alphabetic);
     quoted.chain(chunks(folded).filter(marked).map(|chunk| chunk.trim_start_matches(['@', '#'])))
 }
 

@@ -4,7 +4,7 @@ use super::programs::{PROGRAMS, joined, operands};
 use super::words::Word;
 use super::{Shell, Stream};
 use crate::Class;
-use crate::action::path::{UNKNOWN, Use};
+use crate::action::path::{ENTRY, UNKNOWN, Use};
 use crate::action::targets;
 use crate::text::{Kind, Value, fold, values};
 
@@ -50,7 +50,7 @@ impl Shell<'_, '_> {
                 url_file = text.split(['?', '#']).next().and_then(|url| url.rsplit('/').next()).or(url_file);
             } else if is_copy && !text.contains(':') && index + 1 == arguments.len() {
                 let prunes = arguments.iter().any(|word| word.text.starts_with("--delete"));
-                self.touch(&format!("{text}/{UNKNOWN}"), if prunes { Use::Delete } else { Use::Edit });
+                self.touch(&format!("{text}/{ENTRY}"), if prunes { Use::Delete } else { Use::Edit });
             } else if (is_copy && !text.contains(':')) || matches!(option, "-a" | "-A") {
                 sent.absorb(&self.read(word));
             } else if name.contains("mail") || name == "mutt" {

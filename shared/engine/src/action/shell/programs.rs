@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::words::{Word, ansi_c};
 use super::{Shell, Stream};
-use crate::action::path::{UNKNOWN, UNKNOWN_TEXT, Use};
+use crate::action::path::{ENTRY, UNKNOWN, UNKNOWN_TEXT, Use};
 use crate::action::{FileMark, sql};
 use crate::policy::Names;
 use crate::text::pattern;
@@ -237,7 +237,7 @@ impl Shell<'_, '_> {
         if !matches!(name, "xargs" | "parallel") || rest.is_empty() {
             return self.run(rest, input);
         }
-        let listed = input.listing.as_ref().map(|folder| format!("{folder}/{UNKNOWN}"));
+        let listed = input.listing.as_ref().map(|folder| format!("{folder}/{ENTRY}"));
         let items = input.text.clone().or(listed).unwrap_or_else(|| UNKNOWN.into());
         self.run_on_each(rest, placeholder, items.trim(), input)
     }
@@ -270,7 +270,7 @@ impl Shell<'_, '_> {
         for root in roots.iter().copied().chain(roots.is_empty().then_some(".")).take(16) {
             output.absorb(&self.read(&Word::of(root)));
             output.listing.get_or_insert_with(|| root.to_owned());
-            let found = format!("{root}/{UNKNOWN}");
+            let found = format!("{root}/{ENTRY}");
             for (index, word) in arguments.iter().enumerate() {
                 if word.text == "-delete" {
                     self.touch(&found, Use::Delete);

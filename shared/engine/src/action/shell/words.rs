@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::syntax::{children, text};
 use super::{Shell, Stream};
-use crate::action::path::UNKNOWN;
+use crate::action::path::{ENTRY, UNKNOWN};
 
 /// Bounds what `a=$a$a` and brace lists can grow to.
 const LONGEST: usize = 1 << 20;
@@ -113,7 +113,7 @@ impl Shell<'_, '_> {
             "simple_expansion" | "expansion" => Word { splits: true, ..shell.variable(node, source) },
             "command_substitution" => {
                 let output = shell.group(node, source, &Stream::default());
-                let listed = output.listing.as_ref().map(|folder| format!("{folder}/{UNKNOWN}"));
+                let listed = output.listing.as_ref().map(|folder| format!("{folder}/{ENTRY}"));
                 let text = output.text.clone().or(listed).unwrap_or_else(|| UNKNOWN.into());
                 Word { from: output.filtered(), splits: true, ..Word::of(text.trim_end()) }
             }
