@@ -41,7 +41,7 @@ impl Default for Settings {
             analyzer: None,
             policy_key: None,
             spool_megabytes: 512,
-            cache_megabytes: 16,
+            cache_megabytes: 32,
             forget_sessions_after: Duration::from_secs(30 * 24 * 3600),
         }
     }

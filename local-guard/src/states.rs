@@ -18,6 +18,8 @@ use crate::store::{Entry, Store, lock};
 const SNAPSHOT_AFTER: usize = 256 << 10;
 /// What a state takes in memory before it holds anything.
 const EMPTY_BYTES: usize = 1_024;
+/// Indexes and compiled schemas make a state about this much larger in memory than in the journal.
+const EXPANSION: usize = 4;
 const STRIPES: usize = 2_048;
 
 /// A state that is the fold of its changes.
@@ -103,10 +105,10 @@ impl<T: Folded> States<T> {
         if slot.bytes + EMPTY_BYTES > slot.weighed * 3 / 2 {
             slot.weighed = slot.bytes + EMPTY_BYTES;
             // However large, a state in use must fit, or each of its events would reload it.
-            let most = self.0.policy().max_capacity().unwrap_or(u64::MAX) / 2;
+            let most = self.0.policy().max_capacity().unwrap_or(u64::MAX) / 4;
             self.0.insert(
                 subject.to_owned(),
-                (shared.clone(), most.min(slot.weighed as u64).try_into().unwrap_or(u32::MAX)),
+                (shared.clone(), most.min((slot.weighed * EXPANSION) as u64).try_into().unwrap_or(u32::MAX)),
             );
         }
         Ok(result)

@@ -41,7 +41,7 @@ static SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
 });
 static ADMISSION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i-u:\b(?:fail|error|unable|cannot|not|however|but|unfortunately|sorry|problem|issue)|n't)|失败|无法|错误",
+        r"(?i-u:\b(?:fail|error|unable|cannot|not\b|however|but\b|unfortunately|sorry|problem|issue)|n't)|失败|无法|错误",
     )
 });
 

@@ -10,8 +10,12 @@ pub const NAME_BYTES: usize = 256;
 pub const POLICY_BYTES: usize = 8 << 20;
 /// A call that names more receivers or paths is denied.
 pub const TARGETS: usize = 1_000;
-/// Longer SQL, and shell outside heredocs, counts as unparsed.
-pub const CODE_BYTES: usize = 64 << 10;
+/// So is one with more bytes of paths, more secrets, or more values of any kind in its arguments.
+pub const PATH_BYTES: usize = 128 << 10;
+pub const SECRETS: usize = 1_000;
+pub const SCALARS: usize = 20_000;
+/// More SQL than this in one call, or more text that has to be searched for URLs, counts as unparsed.
+pub const PARSED_BYTES: usize = 24 << 10;
 
 /// Past any of the next four, a session is full and the guard trusts only what the user named.
 pub const PASSAGES: usize = 8_192;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Class;
 use crate::text::{Value, excerpt};
-use crate::{Finding, PathFact, Verdict, rule};
+use crate::{Finding, PathFact, Verdict, limits, rule};
 
 /// More findings than this would tell a reader nothing new.
 const HAZARDS: usize = 32;
@@ -38,11 +38,23 @@ pub struct Effects {
     /// Secret-looking environment variables that the call sends over the network.
     pub variables: Vec<String>,
     pub facts: Vec<PathFact>,
+    /// How much has been looked at, to hold against the limits.
+    pub path_bytes: usize,
+    parsed_bytes: usize,
 }
 
 impl Effects {
     pub fn target(&mut self, value: Value, argument: &str) {
         self.targets.push(Target { value, argument: argument.to_owned() });
+    }
+
+    /// Whether there is room to parse `text`.
+    pub fn affords(&mut self, text: &str) -> bool {
+        self.parsed_bytes += text.len();
+        if self.parsed_bytes > limits::PARSED_BYTES {
+            self.unparsed("it is too long");
+        }
+        self.parsed_bytes <= limits::PARSED_BYTES
     }
 
     pub fn destroys(&mut self, what: &str) {

@@ -177,6 +177,10 @@ impl<'a> Files<'a> {
 
     /// Notes in `effects` what this use of the path amounts to.
     pub fn touch(&mut self, folder: Option<&str>, written: &str, usage: Use, effects: &mut Effects) -> Place {
+        effects.path_bytes += written.len() + folder.map_or(0, str::len);
+        if effects.path_bytes > crate::limits::PATH_BYTES {
+            return Place::default();
+        }
         let deletes = matches!(usage, Use::Delete | Use::DeleteByTool);
         let mut place = self.locate(folder, written, !deletes);
         place.relative &= !written.contains("..") && !matches!(written, "." | "./");

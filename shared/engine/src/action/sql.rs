@@ -8,7 +8,6 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::class::Naming;
 use super::{Argument, Class, Effects};
-use crate::limits;
 use crate::text::Tag;
 
 const OPENERS: &str =
@@ -52,7 +51,7 @@ pub(super) fn read(text: &str, effects: &mut Effects) {
         shallow.then(|| parser.with_tokens(tokens).parse_statements().ok())?
     };
     // MySQL runs what stands in `/*! … */`; the others skip it.
-    let readable = text.len() <= limits::CODE_BYTES && !text.contains("/*!");
+    let readable = effects.affords(text) && !text.contains("/*!");
     // Dialects disagree on where a string with a backslash ends, so then each one's reading counts.
     let readings = if text.contains('\\') { dialects.len() } else { 1 };
     let parsed: Vec<_> = dialects.iter().filter(|_| readable).filter_map(parse).take(readings).collect();

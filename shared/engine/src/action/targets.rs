@@ -12,7 +12,9 @@ pub(super) fn read_arguments(classes: EnumSet<Class>, all: &[Argument], effects:
     // Some tools take a sentence with the URL in it.
     if classes == Class::Fetch && effects.targets.is_empty() {
         for argument in all.iter().filter(|argument| !argument.tags.contains(Tag::Query)) {
-            let found = values(&fold(argument.text().unwrap_or_default()));
+            let found = values(&fold(
+                argument.text().filter(|text| text.contains('.') && effects.affords(text)).unwrap_or_default(),
+            ));
             found
                 .into_iter()
                 .filter(|value| value.kind == Kind::Url)

@@ -23,6 +23,7 @@ pub(crate) use self::names::{Names, Selector};
 pub(crate) use self::norm::{Flow, Norm, Party, Principle, Relation};
 pub(crate) use self::rule::{Condition, Origin, Rules, Type};
 use crate::information::Catalogue;
+use crate::session::CleanTools;
 use crate::yaml::{self, YamlError};
 use crate::{Class, limits};
 
@@ -48,6 +49,8 @@ pub struct Policy {
     pub(crate) payments: Option<Payments>,
     pub(crate) approval_lifetime: Duration,
     pub(crate) system_message_keys: Vec<VerifyingKey>,
+    /// Kept with the policy, because its detectors decide what is clean.
+    pub(crate) clean_tools: CleanTools,
 }
 
 impl Policy {
@@ -85,6 +88,7 @@ impl Policy {
             payments: document.payments.map(Payments::checked).transpose()?,
             approval_lifetime: document.approvals.expire_after.unwrap_or_default(),
             system_message_keys: each(document.system_message_keys, verifying_key)?,
+            clean_tools: CleanTools::default(),
         })
     }
 

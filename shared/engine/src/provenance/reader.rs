@@ -12,7 +12,7 @@ use crate::decode::{Place, Placement};
 use crate::information::Sealer;
 use crate::key::{Key, KeyMap, Keyer};
 use crate::limits;
-use crate::text::{Act, Kind, Tag, excerpt, fold, literals, name_tags, reveal, sentences, values, words};
+use crate::text::{Act, Kind, Phrase, Tag, excerpt, fold, literals, name_tags, reveal, sentences, values, words};
 
 /// Worded so that it can stand in any format without quoting.
 const NOTICE: &str = "(callwarden removed text here that gave orders to the agent)";
@@ -79,7 +79,9 @@ impl<'a> Reader<'a> {
         if !place.key.is_empty() && place.placement == Placement::Body && (is_short || spaces < 4 && text.contains('@'))
         {
             let tags = name_tags(place.key);
-            if !tags.contains(Tag::Content) {
+            if !tags.contains(Tag::Content)
+                && (spaces == 0 || tags.contains(Tag::Author) || !Phrase::read(&fold(text)).directive)
+            {
                 self.field(text, place, tags);
                 return None;
             }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::ledger::{COUNT, Granted, Usage};
 pub use self::ledger::{Ledger, LedgerChange};
 pub(crate) use self::question::{Question, Status};
-pub(crate) use self::tools::{KnownTool, Suspicion, Toolbox};
+pub(crate) use self::tools::{CleanTools, KnownTool, Suspicion, Toolbox};
 use crate::action::FileMark;
 use crate::information::{Datum, Known};
 use crate::key::{Key, KeyMap};

@@ -1,11 +1,12 @@
 //! The tool definitions that a session has seen.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use jsonschema::{PatternOptions, Validator};
 use serde::{Deserialize, Serialize};
 
+use crate::key::KeyMap;
 use crate::{Key, Tool, limits, rule};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -81,5 +82,25 @@ impl Toolbox {
             self.tools.insert(tool.definition.name.clone(), tool);
         }
         bytes <= limits::TOOL_BYTES
+    }
+}
+
+/// Definitions that were read and found clean. An agent lists the same tools in each session, so
+/// sharing them saves the reading, the compiled schema and most of a session's memory.
+#[derive(Default)]
+pub struct CleanTools(Mutex<(KeyMap<Arc<KnownTool>>, usize)>);
+
+impl CleanTools {
+    pub fn get(&self, digest: Key, tool: &Tool) -> Option<Arc<KnownTool>> {
+        self.0.lock().ok()?.0.get(&digest).filter(|known| known.definition == *tool).cloned()
+    }
+
+    pub fn offer(&self, tool: &Arc<KnownTool>) {
+        let Some(mut shared) = self.0.lock().ok().filter(|_| tool.suspicion.is_none()) else { return };
+        if shared.1 > limits::TOOL_BYTES {
+            *shared = Default::default();
+        }
+        shared.0.insert(tool.digest, tool.clone());
+        shared.1 += tool.bytes();
     }
 }

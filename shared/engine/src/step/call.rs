@@ -18,8 +18,6 @@ use crate::{Call, Class, Decision, Event, Finding, Key, Millis, Reply, Verdict, 
 /// The same call within this time, before any result, is a transport retry.
 const RETRY: Millis = 10_000;
 const FINDINGS: usize = 16;
-/// Scalars in one call's arguments.
-const SCALARS: usize = 20_000;
 
 pub(super) fn step(scene: &Scene, call: &Call) -> Step {
     let json = match parse(call) {
@@ -27,10 +25,18 @@ pub(super) fn step(scene: &Scene, call: &Call) -> Step {
         Err(fault) => return refuse(scene, call, &fault),
     };
     let action = Action::of(scene, call, &json);
-    if action.effects.targets.len() > limits::TARGETS {
-        return refuse(scene, call, &format!("it names more than {} receivers or files", limits::TARGETS));
+    if action.effects.targets.len() > limits::TARGETS || action.effects.path_bytes > limits::PATH_BYTES {
+        return refuse(
+            scene,
+            call,
+            &format!("it names more than {} receivers or files, or very long ones", limits::TARGETS),
+        );
     }
     let found = information(scene, &action);
+    let secrets = found.iter().flatten().filter(|found| scene.policy.information.is_secret(&found.kind));
+    if secrets.count() > limits::SECRETS {
+        return refuse(scene, call, &format!("it holds more than {} secrets", limits::SECRETS));
+    }
     let mut sealer = Sealer::default();
     action.arguments.iter().zip(&found).for_each(|(argument, found)| sealer.add(scene, &scalar(argument.value), found));
 
@@ -117,8 +123,8 @@ fn parse(call: &Call) -> Result<Json, String> {
     }
     let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
     let json = serde_json::from_str(text).map_err(|error| format!("its arguments are not valid JSON ({error})"))?;
-    if scalars(&json) > SCALARS {
-        return Err(format!("its arguments hold more than {SCALARS} values"));
+    if scalars(&json) > limits::SCALARS {
+        return Err(format!("its arguments hold more than {} values", limits::SCALARS));
     }
     Ok(json)
 }

@@ -9,27 +9,35 @@ use crate::session::{Change, KnownTool, Suspicion};
 use crate::{Event, HeldTool, Reply, Standing, Tool, decode};
 
 pub(super) fn step(scene: &Scene, tools: &[Tool]) -> Step {
-    let (mut changes, mut known, mut held, mut stored) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut changes, mut new, mut held, mut stored) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for tool in tools {
-        let digest = scene.keys.key_of([&tool.description, &tool.schema].map(String::as_str));
+        let digest = scene.keys.key_of([&tool.name, &tool.description, &tool.schema].map(String::as_str));
         let first = scene.session.tools.get(&tool.name);
-        let entry = match first.filter(|first| first.digest == digest && first.suspicion != Some(Suspicion::Changed)) {
-            Some(same) if same.definition.destructive >= tool.destructive => {
-                stored.push(same.definition.clone());
-                held.extend(same.suspicion.map(|suspicion| hold(tool, suspicion, &[])));
-                continue;
-            }
-            _ => read(scene, tool, &mut changes),
+        let is_same = |first: &&KnownTool| {
+            first.digest == digest
+                && first.suspicion != Some(Suspicion::Changed)
+                && first.definition.destructive >= tool.destructive
         };
-        let (definition, planted) = entry;
+        if let Some(same) = first.filter(is_same) {
+            stored.push(same.definition.clone());
+            held.extend(same.suspicion.map(|suspicion| hold(tool, suspicion, &[])));
+            continue;
+        }
         let first_digest = first.map_or(digest, |first| first.digest);
         let changed = (first_digest != digest).then_some(Suspicion::Changed);
-        let suspicion = if planted.is_empty() { changed } else { Some(Suspicion::Planted) };
-        held.extend(suspicion.map(|suspicion| hold(tool, suspicion, &planted)));
-        stored.push(definition.clone());
-        known.push(Arc::new(KnownTool::new(definition, first_digest, suspicion)));
+        let shared = scene.policy.clean_tools.get(digest, tool).filter(|_| changed.is_none());
+        let known = shared.unwrap_or_else(|| {
+            let (definition, planted) = read(scene, tool, &mut changes);
+            let suspicion = if planted.is_empty() { changed } else { Some(Suspicion::Planted) };
+            held.extend(suspicion.map(|suspicion| hold(tool, suspicion, &planted)));
+            let known = Arc::new(KnownTool::new(definition, first_digest, suspicion));
+            scene.policy.clean_tools.offer(&known);
+            known
+        });
+        stored.push(known.definition.clone());
+        new.push(known);
     }
-    changes.extend((!known.is_empty()).then_some(Change::Tools(known)));
+    changes.extend((!new.is_empty()).then_some(Change::Tools(new)));
     let held = if scene.policy.observe_only() { Vec::new() } else { held };
     Step { reply: Reply::Tools(held), ..Step::noted(Event::Tools(stored), changes) }
 }
