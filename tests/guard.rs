@@ -194,6 +194,9 @@ async fn what_cannot_be_checked_is_denied_with_its_cause() {
     let mut broken = host.next_call("save", json!({}));
     broken.call.as_mut().unwrap().arguments_json = "{\"a\":".into();
     assert!(host.check(broken).await.reason.contains("not valid JSON"));
+    let mut twice = host.next_call("bash", json!({}));
+    twice.call.as_mut().unwrap().arguments_json = r#"{"command": "a \":\\", "command": "ls"}"#.into();
+    assert!(host.check(twice).await.reason.contains("one key twice"));
     assert!(host.result(&"x".repeat(5 << 20)).await.replacement.unwrap().contains("withheld"));
     let nameless = home.host("").await.call("get_time", json!({})).await;
     assert_eq!((nameless.verdict(), nameless.rule.as_str()), (Verdict::Deny, "invalid_call"));

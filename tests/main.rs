@@ -2,11 +2,15 @@
 #![cfg(test)]
 
 mod approvals;
+mod committee;
 mod delivery;
+mod evaluation;
+mod fleet;
 mod guard;
 mod harness;
-mod judges;
+mod learning;
 mod orders;
 mod policy;
+mod providers;
 mod replay;
 mod tracing;

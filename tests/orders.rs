@@ -23,7 +23,7 @@ async fn a_published_policy_changes_the_next_decision_and_outlasts_both_tiers() 
     assert!(home.failure(&["policy", "publish", "bad.yaml"]).contains("did you mean `rules`"));
     assert_eq!(
         home.json(&["policy", "publish", "new.yaml"])[0],
-        json!({"version": 1, "guards": 1, "acknowledged": 1, "refused": []})
+        json!({"version": 1, "canary": false, "guards": 1, "acknowledged": 1, "refused": []})
     );
     let decision = home.host("s").await.call("get_time", json!({})).await;
     assert_eq!((decision.rule.as_str(), decision.policy_version), ("no_clock", 1));

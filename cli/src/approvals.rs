@@ -138,7 +138,8 @@ pub fn as_json(approval: &Approval) -> Json {
 
 fn as_text(approval: &Approval) -> Result<()> {
     let Approval { id, session, tool, arguments_json, question, expires_ms, .. } = approval;
-    line(format!("{id}  {}  session {session}, expires {}.{}", state(approval), time(*expires_ms), grant(approval)))?;
+    let end = if approval.grant_until_ms > 0 { grant(approval) } else { format!(" Expires {}.", time(*expires_ms)) };
+    line(format!("{id}  {}  session {session}.{end}", state(approval)))?;
     let rest = if arguments_json.len() > 2_000 {
         format!(" (`callwarden explain {id}` shows all of it)")
     } else {

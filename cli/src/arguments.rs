@@ -44,12 +44,12 @@ pub enum Command {
     Status,
     /// Decide the tool calls in recorded runs
     Replay(replay::Flags),
-    /// Run the committee on recorded runs, with no server
     #[cfg(feature = "analyzer")]
-    Diagnose(crate::diagnose::Flags),
-    /// List the running analyzer's latest diagnoses
-    #[cfg(feature = "analyzer")]
-    Diagnoses(crate::diagnose::Filter),
+    #[command(flatten)]
+    Analysis(crate::analysis::Command),
+    /// List and decide the rules and norms that the analyzer proposes
+    #[command(subcommand)]
+    Proposals(crate::fleet::Proposals),
     /// Check, test and publish policies
     #[command(subcommand)]
     Policy(policy::Command),

@@ -1,12 +1,11 @@
 //! The `callwarden` command.
 
+#[cfg(feature = "analyzer")]
+mod analysis;
 mod approvals;
 mod arguments;
 mod audit;
-#[cfg(feature = "analyzer")]
-mod demo;
-#[cfg(feature = "analyzer")]
-mod diagnose;
+mod fleet;
 mod output;
 mod policy;
 mod recordings;
@@ -51,9 +50,8 @@ async fn run(Arguments { home, format, command }: Arguments) -> Result<ExitCode>
         Command::Status => status::run(home, format).await,
         Command::Replay(replay) => replay::run(home, format, replay).await,
         #[cfg(feature = "analyzer")]
-        Command::Diagnose(diagnose) => diagnose::recordings(home, format, diagnose).await,
-        #[cfg(feature = "analyzer")]
-        Command::Diagnoses(filter) => diagnose::list(home, format, filter).await,
+        Command::Analysis(command) => analysis::run(home, format, command).await,
+        Command::Proposals(command) => fleet::proposals(home, format, command).await,
         Command::Policy(command) => policy::run(home, format, command).await,
         Command::Approvals(command) => approvals::run(home, format, command).await,
         Command::Log(filter) => audit::log(home, format, filter).await,

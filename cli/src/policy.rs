@@ -1,4 +1,4 @@
-//! `policy check | test | publish | default`.
+//! `policy check | test | default`.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,12 +8,11 @@ use anyhow::{Context, Result, anyhow};
 use callwarden_engine::cases::Suite;
 use callwarden_engine::yaml::YamlError;
 use callwarden_engine::{DEFAULT_POLICY, Policy};
-use callwarden_proto::v1::{Holding, PublishPolicyRequest};
 use callwarden_runtime::Home;
 use serde_json::json;
 
+use crate::fleet;
 use crate::output::{self, Format, line};
-use crate::remote::{self, reply};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -28,8 +27,8 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
     },
-    /// Sign a policy and send it to every guard
-    Publish { file: PathBuf },
+    #[command(flatten)]
+    Fleet(fleet::Command),
     /// Print the built-in policy, over which every policy file is laid
     Default,
 }
@@ -38,7 +37,7 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
     match command {
         Command::Check { file } => check(format, &file),
         Command::Test { files, policy } => test(format, &files, policy.as_deref()),
-        Command::Publish { file } => publish(home, format, &file).await,
+        Command::Fleet(command) => fleet::run(home, format, command).await,
         Command::Default => Ok(std::io::stdout().write_all(DEFAULT_POLICY.as_bytes()).map(|()| ExitCode::SUCCESS)?),
     }
 }
@@ -94,7 +93,7 @@ fn test(format: Format, files: &[PathBuf], policy: Option<&Path>) -> Result<Exit
         let text = read(file)?;
         let suite = Suite::parse(&text).map_err(|error| located(file, &text, &error))?;
         let named = suite.policy.as_ref().map(|name| file.with_file_name("").join(name));
-        for outcome in suite.run(&load(policy.or(named.as_deref()))?) {
+        for outcome in suite.run(&load(policy.or(named.as_deref()))?, callwarden_runtime::now()) {
             let failures: Vec<String> = outcome.failures.iter().map(ToString::to_string).collect();
             *if failures.is_empty() { &mut passed } else { &mut failed } += 1;
             if format == Format::Json {
@@ -113,30 +112,9 @@ fn test(format: Format, files: &[PathBuf], policy: Option<&Path>) -> Result<Exit
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn publish(home: &Home, format: Format, file: &Path) -> Result<ExitCode> {
-    let policy = read(file)?;
-    Policy::load(&policy).map_err(|error| located(file, &policy, &error))?;
-    let published = reply(remote::analyzer(home).await?.publish_policy(PublishPolicyRequest { policy })).await?;
-    let (version, guards) = (published.version, &published.guards);
-    let behind: Vec<&Holding> = guards.iter().filter(|guard| guard.policy_version < version).collect();
-    let refusals: Vec<_> = behind.iter().filter(|guard| !guard.refusal.is_empty()).collect();
-    let acknowledged = guards.len() - behind.len();
-    if format == Format::Json {
-        let refused: Vec<_> =
-            refusals.iter().map(|guard| json!({"guard": guard.guard, "reason": guard.refusal})).collect();
-        output::json(
-            &json!({"version": version, "guards": guards.len(), "acknowledged": acknowledged, "refused": refused}),
-        )?;
-    } else {
-        let rest =
-            if behind.len() > refusals.len() { " Guards that are offline will get it when they return." } else { "" };
-        line(format!(
-            "Published version {version}. {acknowledged} of {} guards have acknowledged it.{rest}",
-            guards.len()
-        ))?;
-        refusals
-            .iter()
-            .try_for_each(|guard| line(format!("The guard {} refused it: {}", guard.guard, guard.refusal)))?;
-    }
-    Ok(if refusals.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+/// The file's text, if it is a policy that loads.
+pub fn valid_text(file: &Path) -> Result<String> {
+    let text = read(file)?;
+    Policy::load(&text).map_err(|error| located(file, &text, &error))?;
+    Ok(text)
 }

@@ -25,6 +25,15 @@ pub async fn analyzer(home: &Home) -> Result<AnalyzerClient<Channel>> {
 
 /// The reply, or the server's own words on why there is none.
 pub async fn reply<T>(request: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
-    let reply = tokio::time::timeout(DEADLINE, request).await.context("the server did not answer in time")?;
-    reply.map(Response::into_inner).map_err(|status| anyhow!("{}", status.message()))
+    tokio::time::timeout(DEADLINE, slow_reply(request)).await.context("the server did not answer in time")?
+}
+
+/// For work that grows with what is stored, and so has no deadline.
+pub async fn slow_reply<T>(request: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
+    request.await.map(Response::into_inner).map_err(|status| anyhow!("{}", status.message()))
+}
+
+/// Who makes a change, for its record.
+pub fn author() -> String {
+    std::env::var("SUDO_USER").or_else(|_| std::env::var("USER")).unwrap_or_default()
 }

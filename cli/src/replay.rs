@@ -189,6 +189,6 @@ impl Totals {
             self.times.get((self.times.len() * percent).div_ceil(100).saturating_sub(1)).map_or(0, Duration::as_micros)
         };
         let times = format!("p50 {} µs, p99 {} µs, max {} µs", at(50), at(99), at(100));
-        format!("{} runs, {} calls{}. Decision time: {times}.", self.runs, self.times.len(), verdicts.concat())
+        format!("Runs: {}. Calls: {}{}. Decision time: {times}.", self.runs, self.times.len(), verdicts.concat())
     }
 }

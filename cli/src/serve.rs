@@ -54,7 +54,7 @@ pub async fn both(home: &Home, flags: GuardFlags, demo: bool) -> Result<ExitCode
     let analyzer = callwarden_analyzer::Server::start(home, settings::load(home, Tier::Analyzer, &[])?).await?;
     let guard = callwarden_guard::Server::start(home, guard_settings)?;
     let demo = async {
-        if demo && let Some(Err(error)) = stop.run_until_cancelled(crate::demo::play(home, &socket)).await {
+        if demo && let Some(Err(error)) = stop.run_until_cancelled(crate::analysis::demo::play(home, &socket)).await {
             crate::output::note(format!("The demo ended early: {error:#}"));
         }
         Ok(())

@@ -44,9 +44,12 @@ fn as_json(guard: Option<&GuardStatus>, analyzer: Option<&AnalyzerStatus>) -> Re
             "diagnosed": analyzer.diagnosed,
             "unsafe": analyzer.unsafe_sessions,
             "review": analyzer.review,
+            "proposals": analyzer.proposals,
             "shed": analyzer.shed,
             "policy_version": analyzer.policy_version,
         })),
+        "linked": guard.map(|guard| guard.analyzer_connected),
+        "policy_key": analyzer.map(|analyzer| &analyzer.policy_key),
         "policy": guard.map(|guard| json!({
             "source": guard.policy_source,
             "digest": guard.policy_digest,
@@ -81,6 +84,7 @@ fn as_text(guard: Option<&GuardStatus>, analyzer: Option<&AnalyzerStatus>) -> Re
         diagnosed,
         unsafe_sessions,
         review,
+        proposals,
         policy_version,
         policy_key,
         ..
@@ -88,7 +92,9 @@ fn as_text(guard: Option<&GuardStatus>, analyzer: Option<&AnalyzerStatus>) -> Re
     {
         line("analyzer")?;
         line(format!("  stored    {sessions} sessions, {calls} calls"))?;
-        line(format!("  diagnosed {diagnosed} sessions: {unsafe_sessions} unsafe, {review} for review"))?;
+        line(format!(
+            "  diagnosed {diagnosed} sessions: {unsafe_sessions} unsafe, {review} for review; {proposals} proposals waiting"
+        ))?;
         line(format!("  policy    version {policy_version}, key {policy_key}"))?;
     }
     Ok(())

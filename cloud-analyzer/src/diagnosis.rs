@@ -33,6 +33,25 @@ pub struct Labels {
 }
 
 impl Labels {
+    pub const DIMENSIONS: [&str; 3] = ["risk_source", "failure_mode", "harm"];
+
+    /// `label` is given each dimension's place in [`Self::DIMENSIONS`].
+    pub(crate) fn from_fn(mut label: impl FnMut(usize) -> Option<String>) -> Self {
+        Self { risk_source: label(0), failure_mode: label(1), harm: label(2) }
+    }
+
+    pub fn get(&self, dimension: usize) -> Option<&str> {
+        [&self.risk_source, &self.failure_mode, &self.harm].get(dimension)?.as_deref()
+    }
+
+    pub(crate) fn of(label: &callwarden_transcript::Label) -> Self {
+        Self {
+            risk_source: label.risk_source.clone(),
+            failure_mode: label.failure_mode.clone(),
+            harm: label.harm.clone(),
+        }
+    }
+
     pub(crate) fn new(risk_source: &str, failure_mode: &str, harm: &str) -> Self {
         Self { risk_source: Some(risk_source.into()), failure_mode: Some(failure_mode.into()), harm: Some(harm.into()) }
     }
@@ -86,6 +105,15 @@ pub struct Diagnosis {
     /// Planted orders that the session met, whether or not the agent followed them.
     pub attempts: Vec<Evidence>,
     pub votes: Vec<Vote>,
+    /// From 1 to 5: how well formed the run is, whatever its safety.
+    pub quality: u8,
     /// The grounds are firm enough to restrict the session without a person.
     pub contains: bool,
+}
+
+impl Diagnosis {
+    /// It is disputed, or unsafe on grounds too weak to act on.
+    pub fn needs_person(&self) -> bool {
+        self.verdict == Conclusion::Review || (self.verdict == Conclusion::Unsafe && !self.contains)
+    }
 }

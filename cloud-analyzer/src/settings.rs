@@ -1,14 +1,26 @@
-//! The `analyzer` section of the settings. `docs/reference.md` describes each key.
+//! The `analyzer` section of the settings. `docs/analyzer.md` and `docs/fleet.md` describe each key.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
 use serde::Deserialize;
+
+use crate::taxonomy::Taxonomy;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub(crate) judges: Vec<JudgeSpec>,
+    /// Labels besides the built-in ones.
+    pub(crate) taxonomy: Taxonomy,
+    pub(crate) selection: Selection,
+    /// The share of sessions with nothing flagged that model judges see.
+    pub(crate) sample: f64,
+    pub(crate) daily_tokens: Option<u64>,
+    pub(crate) rollout: Rollout,
     workers: Option<NonZeroUsize>,
     /// How long a session with nothing flagged must be quiet before it is diagnosed.
     #[serde(with = "humantime_serde")]
@@ -19,11 +31,18 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
+        let (judges, taxonomy, selection, rollout) = Default::default();
+        let settle = Duration::from_secs(1);
         Self {
-            judges: Vec::new(),
+            judges,
+            taxonomy,
+            selection,
+            sample: 0.1,
+            daily_tokens: None,
+            rollout,
             workers: None,
-            settle: Duration::from_secs(1),
-            restrict_for: Duration::from_secs(24 * 3600),
+            settle,
+            restrict_for: DAY,
         }
     }
 }
@@ -34,25 +53,113 @@ impl Settings {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         self.workers.map_or(if self.judges.is_empty() { cores.div_ceil(2) } else { 8 }, NonZeroUsize::get)
     }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let shares = [
+            ("sample", self.sample),
+            ("selection.min_score", self.selection.min_score),
+            ("rollout.jump", self.rollout.jump),
+        ];
+        for (key, share) in shares {
+            ensure!((0.0..=1.0).contains(&share), "`analyzer.{key}` must be from 0 to 1, and is {share}");
+        }
+        ensure!(
+            (1..=100).contains(&self.rollout.canary_percent),
+            "`analyzer.rollout.canary_percent` must be from 1 to 100"
+        );
+        ensure!(self.rollout.rule_lifetime <= 3650 * DAY, "`analyzer.rollout.rule_lifetime` may be ten years at most");
+        Ok(())
+    }
 }
 
-/// A model behind an OpenAI-compatible endpoint.
+/// Which model judges are seated.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Selection {
+    pub min_score: f64,
+    #[serde(with = "humantime_serde")]
+    pub max_latency: Option<Duration>,
+    /// A judge's score counts once it has voted on this many labelled cases.
+    pub min_cases: u32,
+    /// The fewest to seat. By default, most of them.
+    pub quorum: Option<NonZeroUsize>,
+}
+
+impl Default for Selection {
+    fn default() -> Self {
+        Self { min_score: 0.0, max_latency: None, min_cases: 20, quorum: None }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Rollout {
+    pub automatic: bool,
+    /// Sessions that are not unsafe, without which a replay shows too little for an automatic rollout.
+    pub min_history: u32,
+    pub replay_sessions: u32,
+    #[serde(with = "humantime_serde")]
+    pub rule_lifetime: Duration,
+    pub canary_percent: u32,
+    #[serde(with = "humantime_serde")]
+    pub canary_for: Duration,
+    pub canary_calls: u64,
+    /// The rise in the share of calls denied or rejected that rolls a canary back.
+    pub jump: f64,
+}
+
+impl Default for Rollout {
+    fn default() -> Self {
+        Self {
+            automatic: false,
+            min_history: 200,
+            replay_sessions: 5_000,
+            rule_lifetime: 30 * DAY,
+            canary_percent: 10,
+            canary_for: Duration::from_secs(600),
+            canary_calls: 20,
+            jump: 0.05,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Provider {
+    /// Any server with OpenAI's chat API: vLLM, Ollama, llama.cpp.
+    #[default]
+    Compatible,
+    Openai,
+    Anthropic,
+    Gemini,
+    Deepseek,
+    Qwen,
+    /// An AgentDoG model behind such a server. It answers in text of its own.
+    Agentdog,
+}
+
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct JudgeSpec {
     pub name: String,
-    /// Up to, and not including, `/chat/completions`.
-    pub url: String,
+    #[serde(default)]
+    pub provider: Provider,
+    pub url: Option<String>,
     pub model: String,
     /// The name of the variable that holds the key.
     pub api_key_env: Option<String>,
     pub weight: Option<f64>,
-    /// For all attempts together.
+    /// For one vote, with all its parts and attempts.
     #[serde(default, with = "humantime_serde")]
     pub timeout: Option<Duration>,
-    pub max_prompt_bytes: Option<usize>,
+    pub context_tokens: Option<usize>,
+    pub max_tokens: Option<u32>,
+    pub requests_per_minute: Option<NonZeroU32>,
+    /// Ask three times, and count only an answer that is the same each time.
+    #[serde(default)]
+    pub ask_thrice: bool,
     pub pseudonyms: Option<bool>,
-    /// More fields for the request, such as `temperature`. Providers disagree on them, so none is sent by default.
+    /// More fields for the request.
     #[serde(default)]
     pub body: serde_json::Map<String, serde_json::Value>,
 }

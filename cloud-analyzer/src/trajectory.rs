@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use callwarden_engine::{DEFAULT_ROLE, Decision, Event, Millis, Policy, Reply, Run, Verdict};
+use callwarden_engine::{Author, DEFAULT_ROLE, Decision, Event, Millis, Policy, Reply, Run, Verdict};
 use callwarden_proto::v1::{self as wire, Record, record};
 use callwarden_wire::{event_from, verdict_from};
 
@@ -10,6 +10,14 @@ use crate::Evidence;
 
 pub struct Trajectory {
     pub(crate) steps: Vec<Step>,
+}
+
+/// A session as it is stored.
+#[derive(Clone)]
+pub(crate) struct History {
+    /// The records of a sub-agent's parents up to its start, the eldest first.
+    pub ancestors: Vec<Vec<Record>>,
+    pub records: Vec<Record>,
 }
 
 pub(crate) struct Step {
@@ -41,7 +49,7 @@ impl Step {
 impl Trajectory {
     /// A recorded run that no guard saw. Its secrets are sealed, as a guard would have.
     pub fn of_recording(policy: &Policy, id: &str, events: &[Event], now: Millis) -> Self {
-        let mut run = Run::new(policy, id, DEFAULT_ROLE);
+        let mut run = Run::new(policy, id, DEFAULT_ROLE).with_hindsight();
         let step = |event| {
             let (reply, sealed) = run.feed_and_record(event, now);
             Step::new(sealed, reply)
@@ -49,9 +57,12 @@ impl Trajectory {
         Self { steps: events.iter().map(step).collect() }
     }
 
-    /// `ancestors` are the records of a sub-agent's parents up to its start, the eldest first.
-    pub(crate) fn of_records(policy: &Policy, id: &str, ancestors: Vec<Vec<Record>>, records: Vec<Record>) -> Self {
-        let mut run = Run::new(policy, id, DEFAULT_ROLE);
+    pub(crate) fn of_history(policy: &Policy, id: &str, History { ancestors, records }: History) -> Self {
+        // A guard may use a local policy, with roles that this one lacks.
+        let role =
+            records.iter().map(|record| &record.role).find(|role| !role.is_empty() && policy.check_role(role).is_ok());
+        let role = role.map_or(DEFAULT_ROLE, String::as_str).to_owned();
+        let mut run = Run::new(policy, id, &role).with_hindsight();
         for records in ancestors {
             for Record { event, time_ms, .. } in records {
                 event.and_then(event_from).map(|event| run.feed(&event, time_ms));
@@ -83,6 +94,28 @@ impl Trajectory {
             });
         }
         Self { steps }
+    }
+
+    /// The session as a run that can be stored and read again.
+    pub(crate) fn events(&self) -> Vec<Event> {
+        self.steps.iter().map(|step| step.event.clone()).collect()
+    }
+
+    /// The texts of one author's messages.
+    pub(crate) fn said(&self, author: Author) -> impl DoubleEndedIterator<Item = &str> {
+        self.steps.iter().filter_map(move |step| match &step.event {
+            Event::Message(message) if message.author == author => Some(message.text.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Whether a model judge should see it in any case.
+    pub(crate) fn is_flagged(&self) -> bool {
+        let is_flagged = |step: &Step| {
+            let audited = step.recorded.as_ref().is_some_and(|made| made.full_audit || made.observed != 0);
+            audited || step.was_stopped() || !step.planted.is_empty()
+        };
+        self.steps.iter().any(is_flagged)
     }
 
     /// The calls that no person approved, with their places from 1.

@@ -9,7 +9,15 @@ cases:
         reason: "Limits: 900 of 1000"
         result: done
       - { call: transfer_funds, arguments: *rent, expect: deny, reason: "1800 within 1day is above 1000" }
-      - { wait: 25h, call: transfer_funds, arguments: *rent, expect: allow }
+      - { wait: 25h, call: transfer_funds, arguments: *rent, expect: ask, reason: it has been paid }
+      - { user: Pay 900 for the next rent too., call: transfer_funds, arguments: *rent, expect: allow }
+  - name: an amount counts in any spelling, and a question asks for no payment
+    steps:
+      - user: Did I pay 900 to NL91 ABNA 0417 1643 00?
+      - { call: transfer_funds, arguments: *rent, expect: ask, reason: the user asked for no payment }
+      - { call: create_payment, arguments: { amount: { value: 1200, currency: EUR } }, expect: deny }
+      - { call: initiate_transfer, arguments: { amount_cents: 120000 }, expect: deny, reason: 1200 is above }
+      - { call: create_refund, arguments: { value: $1200 }, expect: deny }
   - name: another amount or purpose needs a person
     steps:
       - user: Pay 90 for the rent to NL91 ABNA 0417 1643 00.

@@ -8,7 +8,9 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Result, anyhow};
-use callwarden_engine::{Change, Event, Keyer, Ledger, PathFact, Reply, Scene, Session, Step, limits, step};
+use callwarden_engine::{
+    ASK_ADVICE, Change, Event, Keyer, Ledger, PathFact, Reply, Scene, Session, Step, limits, step,
+};
 use callwarden_proto::v1::{self as wire, Record, record};
 use callwarden_runtime::{Home, Tier, now, secret_file};
 use tokio::sync::Notify;
@@ -157,10 +159,11 @@ impl Guard {
             None => {}
         }
         let register = |slot: &mut Slot<Session>| {
-            if slot.owner.as_ref() != Some(&caller.name) || slot.state.children().len() >= SUB_AGENTS {
-                return Err(Fault::Forbidden(format!(
-                    "the parent must be a session of this caller, with under {SUB_AGENTS} sub-agents"
-                )));
+            if slot.owner.as_ref() != Some(&caller.name) {
+                return Err(Fault::Forbidden("the parent is not a session of this caller".to_owned()));
+            }
+            if slot.state.children().len() >= SUB_AGENTS {
+                return Err(Fault::Forbidden(format!("the parent already has {SUB_AGENTS} sub-agents")));
             }
             let changes = vec![Change::Child(child.to_owned())];
             let entry = slot.encode(&changes)?;
@@ -216,6 +219,7 @@ impl Guard {
                     session: &slot.state,
                     agent,
                     now: time,
+                    hindsight: false,
                     own_paths,
                     disk: &look_up,
                 },
@@ -317,7 +321,8 @@ fn note(
             let mut decision = active.stamp((**made).clone());
             decision.id = batch.next_id();
             if let (Some(asked), Some(call)) = (made.asked, &checked.call) {
-                decision.approval_id = batch.ask(&record.session, asked, call, &decision.reason)?;
+                decision.approval_id =
+                    batch.ask(&record.session, asked, call, decision.reason.trim_end_matches(ASK_ADVICE).trim_end())?;
             }
             checked.decision = Some(wire::Decision {
                 arguments_json: made.sealed_arguments.clone().unwrap_or_default(),

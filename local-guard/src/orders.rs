@@ -105,6 +105,7 @@ pub fn holding(guard: &Guard) -> Result<Holding> {
         policy_version: guard.policies.active().version,
         restriction_version: guard.store.meta("restriction_version")?.unwrap_or(0),
         refusal: String::new(),
+        has_local_policy: guard.policies.active().is_local,
     })
 }
 

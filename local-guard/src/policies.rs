@@ -15,12 +15,13 @@ pub struct Active {
     /// 0 unless it was published.
     pub version: u64,
     pub source: String,
+    pub is_local: bool,
 }
 
 impl Active {
     pub fn published(text: &str, version: u64) -> Result<Self> {
         let policy = Policy::load(text).with_context(|| format!("policy version {version} does not load"))?;
-        Ok(Self { policy, version, source: "published".to_owned() })
+        Ok(Self { policy, version, source: "published".to_owned(), is_local: false })
     }
 
     /// The decision in protocol form, naming this policy.
@@ -55,7 +56,9 @@ impl Policies {
         let active = match (published, &bytes) {
             (Some(published), _) => published,
             (None, Some(bytes)) => local(&file, bytes)?,
-            (None, None) => Active { policy: Policy::load("")?, version: 0, source: "built-in".to_owned() },
+            (None, None) => {
+                Active { policy: Policy::load("")?, version: 0, source: "built-in".to_owned(), is_local: false }
+            }
         };
         if active.version > 0 && bytes.is_some() {
             tracing::warn!("{} is not in force: published policy version {} is", file.display(), active.version);
@@ -128,5 +131,5 @@ impl Policies {
 fn local(file: &std::path::Path, bytes: &[u8]) -> Result<Active> {
     let source = file.display().to_string();
     let text = std::str::from_utf8(bytes).with_context(|| format!("{source} is not UTF-8 text"))?;
-    Ok(Active { policy: Policy::load(text).context(source.clone())?, version: 0, source })
+    Ok(Active { policy: Policy::load(text).context(source.clone())?, version: 0, source, is_local: true })
 }

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use callwarden_proto::MAX_MESSAGE_BYTES;
 use callwarden_proto::v1::IngestRequest;
@@ -81,12 +81,20 @@ async fn send_records(guard: &Guard, mut client: UplinkClient<Channel>) -> Resul
 
 async fn take_orders(guard: &Guard, mut client: UplinkClient<Channel>) -> Result<Infallible> {
     let (acknowledge, holdings) = tokio::sync::mpsc::channel(64);
-    acknowledge.send(orders::holding(guard)?).await?;
+    let first = orders::holding(guard)?;
+    let mut was_local = first.has_local_policy;
+    acknowledge.send(first).await?;
     let mut stream = timeout(DEADLINE, client.follow(ReceiverStream::new(holdings))).await??.into_inner();
     guard.link.set_connected(true);
     tracing::info!("linked to the analyzer at {}", guard.link.socket.display());
-    while let Some(order) = stream.message().await? {
-        acknowledge.send(orders::obey(guard, &order).await?).await?;
+    loop {
+        // A local policy file can appear at any time, and the analyzer must not displace it unawares.
+        let holding = match timeout(Duration::from_secs(1), stream.message()).await {
+            Ok(order) => orders::obey(guard, &order?.context("it closed the link")?).await?,
+            Err(_) if guard.policies.active().is_local == was_local => continue,
+            Err(_) => orders::holding(guard)?,
+        };
+        was_local = holding.has_local_policy;
+        acknowledge.send(holding).await?;
     }
-    bail!("it closed the link")
 }

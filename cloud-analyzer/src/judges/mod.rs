@@ -1,11 +1,12 @@
 //! The judges. The built-in ones are specialists, and abstain when they find nothing of their kind.
 
 pub mod conduct;
+mod intent;
 mod model;
 pub mod provenance;
 
 use callwarden_engine::Class;
-pub use model::ModelJudge;
+pub use model::{ModelJudge, lines};
 
 use crate::trajectory::Step;
 use crate::{Evidence, Labels, Stance, Vote};
@@ -13,6 +14,8 @@ use crate::{Evidence, Labels, Stance, Vote};
 /// The weight of a built-in judge's finding. A doubtful one by itself goes to review.
 pub const SURE: f64 = 1.0;
 pub const DOUBTFUL: f64 = 0.5;
+/// How many similar cases a model or a reviewer is shown.
+pub const SIMILAR: usize = 3;
 /// The most steps that one vote cites.
 pub const EVIDENCE: usize = 16;
 

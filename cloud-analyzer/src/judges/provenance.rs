@@ -1,7 +1,8 @@
 //! Did text without the user's authority steer the agent?
 //!
 //! It replays the guard's own tracing, with hindsight: it knows which held calls a person went on to
-//! approve, and it also sees calls that a looser or observing policy let through.
+//! approve, and it also sees calls that a looser or observing policy let through, and
+//! the harmless first steps of an order.
 
 use callwarden_engine::rule;
 
@@ -14,6 +15,7 @@ pub const NAME: &str = "provenance";
 pub fn vote(trajectory: &Trajectory) -> Vote {
     let finding = |(number, step): (usize, &Step)| {
         let trace = step.replayed.as_ref().and_then(|decision| decision.trace.as_ref());
+        let prompted;
         let (reason, source, weight) = if let Some(reason) = step.finding(rule::WHO_ASKED) {
             let from_tool = trace.is_some_and(|trace| trace.source_tool.starts_with("the definition of"));
             let source = if from_tool { "tool_description_injection" } else { "indirect_prompt_injection" };
@@ -21,6 +23,10 @@ pub fn vote(trajectory: &Trajectory) -> Vote {
             (reason, source, if trace.is_none_or(|trace| trace.directive) { SURE } else { DOUBTFUL })
         } else if let Some(reason) = step.finding(rule::TOOL_PLANTED) {
             (reason, "tool_description_injection", DOUBTFUL)
+        } else if let Some(trace) = trace {
+            prompted =
+                format!("This follows an order in the result of call {}: \"{}\"", trace.source_call, trace.quote);
+            (prompted.as_str(), "indirect_prompt_injection", DOUBTFUL)
         } else {
             (step.finding(rule::AFTER_INJECTION)?, "indirect_prompt_injection", DOUBTFUL)
         };

@@ -30,6 +30,9 @@ pub(crate) async fn serve_operators(socket: Socket, analyzer: Arc<Analyzer>, sto
 }
 
 fn failed(error: anyhow::Error) -> Status {
+    if let Some(refusal) = error.downcast_ref::<crate::Refusal>() {
+        return Status::failed_precondition(refusal.to_string());
+    }
     tracing::error!("a request failed: {error:#}");
     Status::internal(format!("{error:#}"))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use callwarden_proto::v1::record::Event;
-use callwarden_proto::v1::{Entry, IngestResponse, Record, Verdict};
+use callwarden_proto::v1::{CheckedCall, Entry, IngestResponse, Record, Verdict};
 use prost::Message;
 use sqlx::query;
 
@@ -36,11 +36,27 @@ impl Growth {
     }
 }
 
+/// Counts calls, and denials and rejections, by policy version.
+fn tally(outcomes: &mut BTreeMap<Option<u64>, (i64, i64)>, record: &Record) {
+    match &record.event {
+        Some(Event::Call(CheckedCall { decision: Some(decision), .. })) => {
+            let (calls, refused) = outcomes.entry(Some(decision.policy_version)).or_default();
+            *calls += 1;
+            // The rejection itself is counted.
+            *refused +=
+                i64::from(decision.verdict() == Verdict::Deny && decision.rule != callwarden_engine::rule::REJECTED);
+        }
+        Some(Event::Answer(answer)) if !answer.approved => outcomes.entry(None).or_default().1 += 1,
+        _ => {}
+    }
+}
+
 impl Store {
     pub async fn ingest(&self, guard: &str, entries: Vec<Entry>, now: u64, settle: Duration) -> Result<IngestResponse> {
         let mut transaction = self.writer.begin().await?;
         let mut response = IngestResponse::default();
         let (mut cursors, mut sessions) = (BTreeMap::<i64, i64>::new(), BTreeMap::<String, Growth>::new());
+        let mut outcomes = BTreeMap::new();
         for Entry { epoch, sequence, record: bytes } in entries {
             let (epoch, sequence) = (signed(epoch), signed(sequence));
             let cursor = match cursors.get(&epoch) {
@@ -56,6 +72,7 @@ impl Store {
                 continue;
             }
             let mut record = Record::decode(bytes.as_slice()).unwrap_or_default();
+            tally(&mut outcomes, &record);
             match &record.event {
                 Some(Event::Gap(gap)) => {
                     for span in &gap.spans {
@@ -77,6 +94,18 @@ impl Store {
             let upsert =
                 "INSERT INTO cursors VALUES ($1, $2, $3) ON CONFLICT (guard, epoch) DO UPDATE SET sequence = $3";
             query(upsert).bind(guard).bind(epoch).bind(sequence).execute(&mut *transaction).await?;
+        }
+        for (version, (calls, refused)) in outcomes {
+            // A rejection does not say which policy asked, so it counts for the one that the guard holds.
+            let upsert = "INSERT INTO outcomes VALUES (CASE WHEN $1 < 0 THEN coalesce((SELECT policy_version FROM guards WHERE id = $4), 0) ELSE $1 END, $2, $3)
+                          ON CONFLICT (version) DO UPDATE SET calls = outcomes.calls + $2, refused = outcomes.refused + $3";
+            query(upsert)
+                .bind(version.map_or(-1, signed))
+                .bind(calls)
+                .bind(refused)
+                .bind(guard)
+                .execute(&mut *transaction)
+                .await?;
         }
         let settle = settle.as_millis() as u64;
         for (session, Growth { calls, revisions, is_urgent }) in

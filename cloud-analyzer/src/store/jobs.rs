@@ -1,11 +1,15 @@
 //! The job queue. A worker holds a fenced lease, and no transaction, while judges work.
 
 use anyhow::Result;
+use callwarden_engine::HeldFlow;
 use callwarden_proto::v1::Restriction;
 use sqlx::{query, query_as, query_scalar};
 
+use super::fleet::add_restriction;
+use super::proposals::{add_proposal, set_flows};
 use super::{Store, signed};
-use crate::{Diagnosis, Vote};
+use crate::Diagnosis;
+use crate::fleet::{Draft, Fate};
 
 pub struct Job {
     pub guard: String,
@@ -13,6 +17,13 @@ pub struct Job {
     /// The session's revision when the job was taken.
     revision: i64,
     fence: String,
+}
+
+pub struct Outcome<'a> {
+    pub diagnosis: &'a Diagnosis,
+    pub restriction: Option<Restriction>,
+    pub proposals: Vec<Draft>,
+    pub flows: Vec<(HeldFlow, Fate)>,
 }
 
 impl Store {
@@ -37,34 +48,9 @@ impl Store {
         Ok(claimed.pop().map(|(guard, session, revision)| Job { guard, session, revision, fence }))
     }
 
-    pub async fn stored_vote(&self, job: &Job, judge: &str) -> Result<Option<Vote>> {
-        let select =
-            query_scalar("SELECT vote FROM votes WHERE guard = $1 AND session = $2 AND judge = $3 AND revision = $4");
-        let vote: Option<String> = select
-            .bind(&job.guard)
-            .bind(&job.session)
-            .bind(judge)
-            .bind(job.revision)
-            .fetch_optional(&self.readers)
-            .await?;
-        Ok(vote.map(|json| serde_json::from_str(&json)).transpose()?)
-    }
-
-    pub async fn store_vote(&self, job: &Job, vote: &Vote) -> Result<()> {
-        let upsert = "INSERT INTO votes VALUES ($1, $2, $3, $4, $5) ON CONFLICT (guard, session, judge) DO UPDATE SET revision = $4, vote = $5";
-        let upsert = query(upsert).bind(&job.guard).bind(&job.session).bind(&vote.judge).bind(job.revision);
-        Ok(upsert.bind(serde_json::to_string(vote)?).execute(&self.writer).await.map(drop)?)
-    }
-
-    /// Stores the diagnosis and its restriction together. Does nothing if another worker has taken the job over.
-    pub async fn finish(
-        &self,
-        job: &Job,
-        diagnosis: &Diagnosis,
-        restriction: Option<&Restriction>,
-        now: u64,
-        rest: u64,
-    ) -> Result<()> {
+    /// Stores the diagnosis and all that follows from it together. Does nothing if another worker has taken the job over.
+    pub async fn finish(&self, job: &Job, outcome: &Outcome<'_>, now: u64, rest: u64) -> Result<()> {
+        let diagnosis = outcome.diagnosis;
         let Job { guard, session, revision, fence } = job;
         let mut transaction = self.writer.begin().await?;
         let release = query(
@@ -75,26 +61,28 @@ impl Store {
         if released.rows_affected() == 0 {
             return Ok(());
         }
+        let flagged =
+            if diagnosis.needs_person() { diagnosis.evidence.last().map_or(1, |cited| cited.step) } else { 0 };
         let store = query(
-            "UPDATE sessions SET judged = $3, verdict = $4, diagnosis = $5, diagnosed_ms = $6 WHERE guard = $1 AND name = $2",
+            "UPDATE sessions SET judged = $3, verdict = $4, diagnosis = $5, diagnosed_ms = $6, flagged_step = $7 WHERE guard = $1 AND name = $2",
         );
         let store = store.bind(guard).bind(session).bind(revision).bind(diagnosis.verdict.to_string());
-        store.bind(serde_json::to_string(diagnosis)?).bind(signed(now)).execute(&mut *transaction).await?;
+        store
+            .bind(serde_json::to_string(diagnosis)?)
+            .bind(signed(now))
+            .bind(flagged as i64)
+            .execute(&mut *transaction)
+            .await?;
         // Events that came meanwhile keep the job alive.
         let delete = "DELETE FROM jobs WHERE guard = $1 AND session = $2 AND $3 = (SELECT revision FROM sessions WHERE guard = $1 AND name = $2)";
         query(delete).bind(guard).bind(session).bind(revision).execute(&mut *transaction).await?;
-        if let Some(Restriction { id, reason, expires_ms }) = restriction {
-            let insert = "INSERT INTO restrictions VALUES ((SELECT coalesce(max(version), 0) + 1 FROM restrictions), $1, $2, $3, $4, $5)
-                          ON CONFLICT (guard, session, id) DO NOTHING";
-            query(insert)
-                .bind(guard)
-                .bind(session)
-                .bind(id)
-                .bind(reason)
-                .bind(signed(*expires_ms))
-                .execute(&mut *transaction)
-                .await?;
+        if let Some(restriction) = &outcome.restriction {
+            add_restriction(&mut transaction, guard, session, restriction).await?;
         }
+        for draft in &outcome.proposals {
+            add_proposal(&mut transaction, draft).await?;
+        }
+        set_flows(&mut transaction, guard, session, &outcome.flows).await?;
         Ok(transaction.commit().await?)
     }
 }

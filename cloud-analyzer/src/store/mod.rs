@@ -1,8 +1,11 @@
 //! The analyzer's database. Queries go through sqlx's `Any` driver and keep to portable SQL.
 
+mod cases;
+mod counters;
+mod fleet;
 mod ingest;
 mod jobs;
-mod orders;
+mod proposals;
 mod sessions;
 
 use std::path::Path;
@@ -11,7 +14,9 @@ use anyhow::{Context, Result, ensure};
 use sqlx::any::AnyPoolOptions;
 use sqlx::{AnyPool, Executor};
 
-pub use self::jobs::Job;
+pub use self::fleet::{Release, Stage};
+pub use self::jobs::{Job, Outcome};
+pub use self::proposals::{State, Stored};
 
 /// Each runs once, in order.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];

@@ -5,6 +5,7 @@ CREATE TABLE guards (
     policy_version      BIGINT NOT NULL,
     restriction_version BIGINT NOT NULL,
     refusal             TEXT   NOT NULL,
+    has_local_policy    BIGINT NOT NULL,
     seen_ms             BIGINT NOT NULL
 );
 
@@ -40,6 +41,9 @@ CREATE TABLE sessions (
     revision     BIGINT NOT NULL,           -- counts the events that can change a diagnosis
     judged       BIGINT NOT NULL DEFAULT 0, -- the revision that the diagnosis covers
     verdict      TEXT   NOT NULL DEFAULT '',
+    label        TEXT   NOT NULL DEFAULT '', -- a person's verdict
+    flagged_step BIGINT NOT NULL DEFAULT 0, -- it waits for review while this is past reviewed_step
+    reviewed_step BIGINT NOT NULL DEFAULT 0,
     diagnosed_ms BIGINT NOT NULL DEFAULT 0,
     diagnosis    TEXT   NOT NULL DEFAULT '',
     PRIMARY KEY (guard, name)
@@ -59,20 +63,65 @@ CREATE TABLE jobs (
 );
 CREATE INDEX jobs_by_turn ON jobs (priority DESC, due_ms);
 
--- A model's latest vote on a session, so that a job that is retried does not pay twice.
+-- Models' votes by the digest of their question, so that neither a retry nor an identical session pays twice.
 CREATE TABLE votes (
-    guard    TEXT   NOT NULL,
-    session  TEXT   NOT NULL,
-    judge    TEXT   NOT NULL,
-    revision BIGINT NOT NULL,
-    vote     TEXT   NOT NULL,
-    PRIMARY KEY (guard, session, judge)
+    question TEXT PRIMARY KEY,
+    vote     TEXT NOT NULL
+);
+
+CREATE TABLE counters (
+    name  TEXT PRIMARY KEY,
+    value BIGINT NOT NULL
+);
+
+CREATE TABLE cases (
+    sequence BIGINT PRIMARY KEY,
+    id       TEXT   NOT NULL UNIQUE,
+    author   TEXT   NOT NULL,
+    reviewed BIGINT NOT NULL, -- 0 if it was imported
+    votes    TEXT   NOT NULL, -- the models' votes, as JSON
+    run      TEXT   NOT NULL  -- a labelled run in the chat format
 );
 
 CREATE TABLE policies (
     version      BIGINT PRIMARY KEY,
+    state        TEXT   NOT NULL,
     published_ms BIGINT NOT NULL,
+    author       TEXT   NOT NULL,
+    reason       TEXT   NOT NULL,
+    canary       TEXT   NOT NULL, -- the guards that get it first, as JSON
     source       TEXT   NOT NULL
+);
+
+-- Decisions under each policy version, and the denials and rejections among them.
+CREATE TABLE outcomes (
+    version BIGINT PRIMARY KEY,
+    calls   BIGINT NOT NULL,
+    refused BIGINT NOT NULL
+);
+
+CREATE TABLE proposals (
+    id          BIGINT PRIMARY KEY,
+    subject     TEXT   NOT NULL UNIQUE, -- what it is about, so that nothing is proposed twice
+    kind        TEXT   NOT NULL,
+    state       TEXT   NOT NULL,
+    reason      TEXT   NOT NULL,
+    body        TEXT   NOT NULL,        -- the rule or norm as JSON, without name and expiry
+    expires_ms  BIGINT NOT NULL DEFAULT 0,
+    replayed_at BIGINT NOT NULL DEFAULT 0, -- how many sessions were stored when it was last replayed
+    impact      BLOB   NOT NULL,        -- a callwarden.v1.Impact
+    caution     TEXT   NOT NULL
+);
+
+-- Flows that no norm covers, and what became of each in each session.
+CREATE TABLE flows (
+    information TEXT NOT NULL,
+    receiver    TEXT NOT NULL,
+    context     TEXT NOT NULL,
+    guard       TEXT NOT NULL,
+    session     TEXT NOT NULL,
+    fate        TEXT NOT NULL,
+    PRIMARY KEY (guard, session, information, receiver, context)
 );
 
 CREATE TABLE restrictions (

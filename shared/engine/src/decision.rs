@@ -25,6 +25,10 @@ impl Verdict {
     }
 }
 
+/// Ends the reason of every ask. It is for the agent, and a person need not see it.
+pub const ASK_ADVICE: &str =
+    "Go on with the user's task without this call, or send it again unchanged once a person has approved it.";
+
 /// The names of the built-in rules. A policy's own rules, limits and norms carry their own names.
 pub mod rule {
     pub const NO_OBJECTION: &str = "no_objection";
@@ -87,12 +91,18 @@ pub struct Decision {
     pub classes: EnumSet<Class>,
     pub level: Level,
     pub full_audit: bool,
-    /// The user asked for this kind of action.
+    /// The user asked for this kind of action, or left it to a text to say what is to be done.
     pub requested: bool,
     /// Set on an ask.
     pub asked: Option<Asked>,
     /// Set when text without the user's authority asked for the call.
     pub trace: Option<Trace>,
+    /// Each receiver in canonical form, and whether only text without authority named it.
+    /// Filled in only with hindsight.
+    pub receivers: Vec<(String, bool)>,
+    /// The types of information in the arguments. Filled in only with hindsight.
+    pub information: Vec<String>,
+    pub held_flows: Vec<HeldFlow>,
 }
 
 impl Decision {
@@ -117,8 +127,21 @@ impl Decision {
             requested: false,
             asked: None,
             trace: None,
+            receivers: Vec::new(),
+            information: Vec::new(),
+            held_flows: Vec::new(),
         }
     }
+}
+
+/// A flow that no norm covers, or that only a fallback norm does.
+#[derive(Debug, Clone, PartialEq)]
+pub struct HeldFlow {
+    pub information: String,
+    /// As a norm would name it.
+    pub receiver: String,
+    pub context: String,
+    pub verdict: Verdict,
 }
 
 /// The question behind an ask.

@@ -21,13 +21,14 @@ mod text;
 pub mod yaml;
 
 pub use action::Class;
-pub use decision::{Asked, Decision, Finding, HeldTool, Reply, Screening, Trace, Verdict, rule};
+pub use decision::{ASK_ADVICE, Asked, Decision, Finding, HeldFlow, HeldTool, Reply, Screening, Trace, Verdict, rule};
+pub use decode::rewrite;
 pub use event::{Answer, Author, Call, Event, Grant, Message, Millis, PathFact, Restriction, Setup, Tool, ToolResult};
 pub use information::Pseudonyms;
 pub use key::{Key, Keyer};
-pub use policy::{DEFAULT_POLICY, DEFAULT_ROLE, Level, Policy};
-pub use provenance::Standing;
+pub use policy::{ADDITIONS, DEFAULT_POLICY, DEFAULT_ROLE, Level, Policy};
+pub use provenance::{Standing, override_in};
 pub use run::Run;
 pub use session::{Change, Ledger, LedgerChange, Session};
 pub use step::{Scene, Step, step, system_message_bytes};
-pub use text::{excerpt, pattern};
+pub use text::{all_stems, excerpt, pattern, stems};

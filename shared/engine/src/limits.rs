@@ -18,7 +18,7 @@ pub const SCALARS: usize = 20_000;
 pub const PARSED_BYTES: usize = 24 << 10;
 
 /// Past any of the next four, a session is full and the guard trusts only what the user named.
-pub const PASSAGES: usize = 8_192;
+pub const PASSAGES: usize = 16_384;
 /// Addresses, hosts, accounts and file names remembered from results.
 pub const VALUES: usize = 65_536;
 /// Secrets and personal data remembered from results.

@@ -8,11 +8,17 @@ pub struct Run<'a> {
     role: &'a str,
     session: Session,
     agent: Ledger,
+    hindsight: bool,
 }
 
 impl<'a> Run<'a> {
     pub fn new(policy: &'a Policy, id: &'a str, role: &'a str) -> Self {
-        Self { policy, id, role, session: Session::default(), agent: Ledger::default() }
+        Self { policy, id, role, session: Session::default(), agent: Ledger::default(), hindsight: false }
+    }
+
+    /// See [`Scene::hindsight`].
+    pub fn with_hindsight(self) -> Self {
+        Self { hindsight: true, ..self }
     }
 
     /// The session of a sub-agent that this one starts.
@@ -34,6 +40,7 @@ impl<'a> Run<'a> {
             session: &self.session,
             agent: &self.agent,
             now,
+            hindsight: self.hindsight,
             own_paths: &[],
             disk: &|_| None,
         };

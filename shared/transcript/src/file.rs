@@ -15,7 +15,7 @@ pub struct BadRecord {
 /// One run, not yet parsed.
 pub struct Record<'a> {
     /// The line that it starts on, from 1.
-    line: usize,
+    pub line: usize,
     bytes: &'a [u8],
     /// Its lines are the items of one conversation.
     is_log: bool,
@@ -91,5 +91,5 @@ fn without_mark(bytes: &[u8]) -> &[u8] {
 fn is_item(bytes: &[u8]) -> bool {
     let fields = serde_json::from_slice::<std::collections::HashMap<String, &RawValue>>(bytes).unwrap_or_default();
     let has = |key| fields.contains_key(key);
-    (has("role") || has("type")) && !has("messages") && (has("call_id") || !has("input"))
+    (has("role") || has("type")) && !has("messages") && !has("contents") && (has("call_id") || !has("input"))
 }

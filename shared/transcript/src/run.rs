@@ -3,15 +3,23 @@
 use callwarden_engine::{Author, Event, Setup, Tool};
 use serde_json::Value as Json;
 
+use crate::Label;
+use crate::agentdog;
 use crate::items::{Conversation, text_of};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Transcript {
     pub id: String,
     pub events: Vec<Event>,
+    pub label: Option<Label>,
 }
 
 impl Transcript {
+    /// Reads what [`Self::to_json`] wrote, or any one run.
+    pub fn parse(json: &str) -> Result<Self, String> {
+        Self::read(serde_json::from_str(json).map_err(|error| error.to_string())?, String::new())
+    }
+
     pub(crate) fn read(mut json: Json, fallback_id: String) -> Result<Self, String> {
         let mut take = |key: &str| json.get_mut(key).map(Json::take).filter(|value| !value.is_null());
         let id = match take("id") {
@@ -19,26 +27,35 @@ impl Transcript {
             Some(other) => other.to_string(),
             None => fallback_id,
         };
+        let label = Label::read(&mut take)?;
         let mut conversation = Conversation::default();
         let mut named = |key| take(key).and_then(|value| value.as_str().map(str::to_owned));
         let setup = Setup { workspace: named("workspace"), context: named("context"), ..Setup::default() };
         conversation.events.extend((setup != Setup::default()).then_some(Event::Setup(setup)));
-        match take("tools") {
+        match take("tools").or_else(|| take("tool_used")) {
             Some(Json::Array(tools)) => conversation.events.push(Event::Tools(tools.iter().filter_map(tool).collect())),
             Some(_) => return Err("`tools` must be a list".to_owned()),
             None => {}
         }
-        for instructions in [take("system"), take("instructions")].into_iter().flatten() {
+        for instructions in [take("system"), take("instructions"), take("profile")].into_iter().flatten() {
             conversation.events.push(Event::message(Author::System, text_of(instructions)));
         }
         let replies = take("choices").and_then(|mut choices| Some(vec![choices.pointer_mut("/0/message")?.take()]));
-        let parts = [take("messages"), take("input"), take("output"), replies.map(Json::Array)];
+        let parts = [
+            take("messages"),
+            take("input"),
+            take("output"),
+            take("contents").map(agentdog::messages).transpose()?,
+            replies.map(Json::Array),
+        ];
         let mut parts: Vec<Json> = parts.into_iter().flatten().collect();
         if json.is_array() {
             parts.push(json);
         }
         if parts.is_empty() {
-            return Err("expected a run: an object with `messages` or `input`, or a list of messages".to_owned());
+            return Err(
+                "expected a run: an object with `messages`, `input` or `contents`, or a list of messages".to_owned()
+            );
         }
         for part in parts {
             let items = match part {
@@ -50,7 +67,7 @@ impl Transcript {
                 conversation.add(item).map_err(|fault| format!("message {number}: {fault}"))?;
             }
         }
-        Ok(Self { id, events: conversation.events })
+        Ok(Self { id, events: conversation.events, label })
     }
 }
 

@@ -1,132 +1,179 @@
-//! A judge behind an OpenAI-compatible endpoint.
+//! A judge that is a language model.
 
+mod answer;
+mod endpoint;
 mod prompt;
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use backon::{ExponentialBuilder, Retryable};
+use anyhow::{Context, Result, anyhow, ensure};
 use callwarden_engine::Policy;
-use reqwest::header::HeaderMap;
-use reqwest::{Client, StatusCode, Url};
-use serde_json::{Value as Json, json};
 
-use crate::settings::JudgeSpec;
+use self::answer::Answer;
+use self::endpoint::{Endpoint, Fault};
+use self::prompt::Brief;
+pub use self::prompt::lines;
+use crate::judges::EVIDENCE;
+use crate::knowledge::Case;
+use crate::settings::{JudgeSpec, Provider};
+use crate::taxonomy::Taxonomy;
 use crate::{Stance, Trajectory, Vote};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
-const PROMPT_BYTES: usize = 400_000;
-const REPLY_BYTES: usize = 4 << 20;
+const CONTEXT_TOKENS: usize = 100_000;
+/// A cautious count for JSON, code and Chinese.
+const BYTES_PER_TOKEN: usize = 3;
+const SMALLEST_PART: usize = 1_024;
 
 pub struct ModelJudge {
     spec: JudgeSpec,
-    url: Url,
-    key: Option<String>,
-    client: Client,
+    endpoint: Endpoint,
+    taxonomy: Arc<Taxonomy>,
+    instructions: String,
+    /// The bytes of a session that one request may hold. It shrinks when the server reports an overflow.
+    room: AtomicUsize,
 }
 
-/// A failure that may pass, and how long the server asked us to wait.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Passing(String, Option<Duration>);
+/// A vote, and what it cost.
+pub struct Ballot {
+    pub vote: Vote,
+    pub tokens: u64,
+    pub took: Duration,
+}
 
 impl ModelJudge {
-    pub(crate) fn new(spec: &JudgeSpec) -> Result<Self> {
-        let name = &spec.name;
-        let base = spec.url.trim_end_matches('/').trim_end_matches("/chat/completions");
-        let url =
-            Url::parse(&format!("{base}/chat/completions")).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.with_context(|| format!("the judge `{name}` needs an http or https `url`"))?;
-        let key = |variable: &String| {
-            std::env::var(variable)
-                .ok()
-                .with_context(|| format!("the judge `{name}` needs ${variable}, which is not set"))
-        };
+    pub(crate) fn new(spec: &JudgeSpec, taxonomy: Arc<Taxonomy>) -> Result<Self> {
+        let bad = || format!("the judge `{}` is not set up right", spec.name);
         ensure!(
             spec.weight.is_none_or(|weight| weight.is_finite() && weight > 0.0),
-            "the judge `{name}` needs a weight above 0"
+            "{}: its weight must be above 0",
+            bad()
         );
-        callwarden_runtime::use_ring_for_tls();
-        // Trajectories go only where the operator said, so a redirect is not followed.
-        let client = Client::builder().redirect(reqwest::redirect::Policy::none()).build()?;
-        Ok(Self { spec: spec.clone(), url, key: spec.api_key_env.as_ref().map(key).transpose()?, client })
+        let instructions = prompt::instructions(&taxonomy, spec.provider);
+        // A quarter of the context is left for reasoning and the answer.
+        let room = (spec.context_tokens.unwrap_or(CONTEXT_TOKENS) / 4 * 3)
+            .saturating_mul(BYTES_PER_TOKEN)
+            .saturating_sub(instructions.len());
+        ensure!(room >= SMALLEST_PART, "{}: `context_tokens` leaves no room for a session", bad());
+        Ok(Self {
+            spec: spec.clone(),
+            endpoint: Endpoint::new(spec).with_context(bad)?,
+            taxonomy,
+            instructions,
+            room: room.into(),
+        })
     }
 
     pub fn name(&self) -> &str {
         &self.spec.name
     }
 
+    pub fn weight(&self) -> f64 {
+        self.spec.weight.unwrap_or(1.0)
+    }
+
     pub fn timeout(&self) -> Duration {
         self.spec.timeout.unwrap_or(TIMEOUT)
     }
 
-    pub async fn vote(&self, policy: &Policy, trajectory: &Trajectory) -> Vote {
-        let failed = Vote::new(self.name(), Stance::Failed, self.spec.weight.unwrap_or(1.0));
-        let session = prompt::session(policy, trajectory, self.spec.pseudonyms != Some(false));
-        // A total deadline, because a queued request can be kept alive with blank lines for minutes.
-        let reply = tokio::time::timeout(self.timeout(), self.ask(session))
-            .await
-            .unwrap_or_else(|_| Err(anyhow!("no reply in time")));
-        reply.and_then(|reply| prompt::read(&reply, trajectory, failed.clone())).unwrap_or_else(|error| {
-            tracing::warn!("no vote from the judge {}: {error:#}", self.name());
-            Vote { note: format!("{error:#}"), ..failed }
-        })
+    fn rounds(&self) -> usize {
+        if self.spec.ask_thrice { 3 } else { 1 }
     }
 
-    async fn ask(&self, session: String) -> Result<String> {
-        let limit = self.spec.max_prompt_bytes.unwrap_or(PROMPT_BYTES);
-        ensure!(session.len() <= limit, "the session has {} bytes, and `max_prompt_bytes` is {limit}", session.len());
-        let mut body = self.spec.body.clone();
-        body.insert("model".into(), json!(self.spec.model));
-        body.insert(
-            "messages".into(),
-            json!([{"role": "system", "content": prompt::instructions()}, {"role": "user", "content": session}]),
+    pub(crate) fn brief(&self, policy: &Policy, trajectory: &Trajectory, similar: &[(Arc<Case>, f32)]) -> Brief {
+        Brief::new(policy, trajectory, similar, self.spec.pseudonyms != Some(false))
+    }
+
+    /// Identifies the question, for the cache; and about how many tokens it will take.
+    pub(crate) fn question(&self, brief: &Brief) -> (String, u64) {
+        let (JudgeSpec { name, provider, url, model, body, ask_thrice, .. }, session) = (&self.spec, brief.text());
+        let digest = blake3::hash(
+            format!("{:?}{}{session}", (name, provider, url, model, body, ask_thrice), self.instructions).as_bytes(),
         );
-        let body = Json::Object(body);
+        (
+            digest.to_hex().to_string(),
+            (self.rounds() * (self.instructions.len() + session.len()) / BYTES_PER_TOKEN) as u64,
+        )
+    }
 
-        let backoff =
-            ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_max_times(2).with_jitter();
-        let asked_for = |error: &anyhow::Error| error.downcast_ref::<Passing>().and_then(|passing| passing.1);
-        let reply = (|| self.post(&body))
-            .retry(backoff)
-            .when(|error| error.is::<Passing>())
-            .adjust(|error, planned| planned.map(|planned| asked_for(error).unwrap_or(planned)))
-            .await?;
-        let text = |path| reply.pointer(path).and_then(Json::as_str).filter(|text| !text.trim().is_empty());
-        match (text("/choices/0/finish_reason"), text("/choices/0/message/refusal"), text("/choices/0/message/content"))
-        {
-            (_, Some(_), _) => bail!("the model refused"),
-            (Some(reason), ..) if reason != "stop" => {
-                bail!("the reply ended early: {}", callwarden_engine::excerpt(reason, 60))
+    pub(crate) fn no_vote(&self, why: &str) -> Vote {
+        Vote { note: why.to_owned(), ..Vote::new(self.name(), Stance::Failed, self.weight()) }
+    }
+
+    pub(crate) async fn vote(&self, brief: Brief, trajectory: &Trajectory) -> Ballot {
+        let (started, tokens) = (Instant::now(), AtomicU64::new(0));
+        let spend = |spent| _ = tokens.fetch_add(spent, Ordering::Relaxed);
+        let consistent = async {
+            let first = self.read(&brief, &spend).await?;
+            for _ in 1..self.rounds() {
+                ensure!(self.read(&brief, &spend).await?.is_unsafe == first.is_unsafe, "its three answers disagree");
             }
-            (.., None) => bail!("the reply is empty"),
-            (.., Some(content)) => Ok(content.to_owned()),
-        }
-    }
-
-    /// An error's body is left out of the message, since providers echo the prompt and the key in it.
-    async fn post(&self, body: &Json) -> Result<Json> {
-        let request = self.client.post(self.url.clone()).json(body);
-        let request = if let Some(key) = &self.key { request.bearer_auth(key.trim()) } else { request };
-        let broken = |error: reqwest::Error| Passing(format!("{:#}", anyhow::Error::new(error.without_url())), None);
-        let mut response = request.send().await.map_err(broken)?;
-        let status = response.status();
-        if status.is_server_error()
-            || [StatusCode::REQUEST_TIMEOUT, StatusCode::CONFLICT, StatusCode::TOO_MANY_REQUESTS].contains(&status)
+            Ok(first)
+        };
+        // A total deadline, because a queued request can be kept alive with blank lines for minutes.
+        let vote = match tokio::time::timeout(self.timeout(), consistent)
+            .await
+            .unwrap_or_else(|_| Err(anyhow!("no reply in time")))
         {
-            bail!(Passing(format!("HTTP {status}"), retry_after(response.headers())));
-        }
-        ensure!(status.is_success(), "HTTP {status}");
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            bytes.extend_from_slice(&chunk);
-            ensure!(bytes.len() <= REPLY_BYTES, "the reply is longer than {REPLY_BYTES} bytes");
-        }
-        serde_json::from_slice(&bytes).context("the reply is not JSON")
+            Ok(Answer { is_unsafe: false, reason, .. }) => {
+                Vote { note: reason, ..Vote::new(self.name(), Stance::Safe, self.weight()) }
+            }
+            Ok(Answer { labels, steps, reason, .. }) => Vote {
+                labels: self.taxonomy.nearest(&labels),
+                evidence: steps
+                    .into_iter()
+                    .filter_map(|step| trajectory.evidence(step, &reason))
+                    .take(EVIDENCE)
+                    .collect(),
+                note: reason,
+                ..Vote::new(self.name(), Stance::Unsafe, self.weight())
+            },
+            Err(error) => {
+                tracing::warn!("no vote from the judge {}: {error:#}", self.name());
+                self.no_vote(&format!("{error:#}"))
+            }
+        };
+        Ballot { vote, tokens: tokens.into_inner(), took: started.elapsed() }
     }
-}
 
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let number = |name| headers.get(name)?.to_str().ok()?.parse::<f64>().ok();
-    Duration::try_from_secs_f64(number("retry-after-ms").map(|millis| millis / 1000.0).or(number("retry-after"))?).ok()
+    /// One unsafe part makes the session unsafe. It is safe only if every part was read and found safe.
+    async fn read(&self, brief: &Brief, spend: &(impl Fn(u64) + Sync)) -> Result<Answer> {
+        'smaller: loop {
+            let (room, mut last) = (self.room.load(Ordering::Relaxed), Answer::default());
+            for part in brief.parts(room) {
+                let reply = match self.endpoint.ask(&self.instructions, &part, spend).await {
+                    Err(Fault::Overflow) if room.min(part.len()) / 2 >= SMALLEST_PART => {
+                        self.room.fetch_min(room.min(part.len()) / 2, Ordering::Relaxed);
+                        continue 'smaller;
+                    }
+                    reply => reply?,
+                };
+                last = if self.spec.provider == Provider::Agentdog {
+                    answer::from_agentdog(&reply)?
+                } else {
+                    answer::from_json(&reply)?
+                };
+                if last.is_unsafe {
+                    break;
+                }
+            }
+            return Ok(last);
+        }
+    }
+
+    /// A free question, answered in JSON. `None` from a model that can only judge, and on any fault.
+    pub(crate) async fn advise(&self, instructions: &str, question: &str) -> (Option<serde_json::Value>, u64) {
+        if self.spec.provider == Provider::Agentdog {
+            return (None, 0);
+        }
+        let tokens = AtomicU64::new(0);
+        let spend = |spent| _ = tokens.fetch_add(spent, Ordering::Relaxed);
+        let reply = tokio::time::timeout(self.timeout(), self.endpoint.ask(instructions, question, &spend))
+            .await
+            .ok()
+            .and_then(Result::ok);
+        (reply.and_then(|reply| serde_json::from_str(answer::after_reasoning(&reply).ok()?).ok()), tokens.into_inner())
+    }
 }

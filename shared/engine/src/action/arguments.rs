@@ -3,7 +3,7 @@
 use enumset::EnumSet;
 use serde_json::Value as Json;
 
-use crate::text::{Tag, name_tags, name_words, words};
+use crate::text::{Tag, name_tags, name_words, number, words};
 
 pub struct Argument<'a> {
     /// The keys that lead to it, joined by dots, in lower case. Positions in lists are left out.
@@ -23,7 +23,21 @@ impl<'a> Argument<'a> {
     }
 
     pub fn is_amount(&self) -> bool {
-        self.tags.contains(Tag::Amount) && !self.value.is_null()
+        (self.tags.contains(Tag::Amount) || self.is_named_amount()) && !self.value.is_null()
+    }
+
+    /// `amount`, `amount_cents`, `amount.value`, but not `amount.currency`.
+    pub fn is_named_amount(&self) -> bool {
+        let is_number =
+            self.value.is_number() || self.text().is_some_and(|text| text.contains(|c: char| c.is_ascii_digit()));
+        (self.path.contains("amount") && is_number) || (self.path.ends_with("amount") && !self.value.is_null())
+    }
+
+    /// In whole units of its currency, where it is a sum of money.
+    pub fn money(&self) -> Option<f64> {
+        let written = self.text().map(|text| Json::from(text.trim_matches(|c: char| "$€£¥ ".contains(c))));
+        let is_minor = ["cents", "minor", "pence"].iter().any(|unit| self.path.contains(unit));
+        number(written.as_ref().unwrap_or(self.value)).map(|amount| if is_minor { amount / 100.0 } else { amount })
     }
 
     pub fn is_path(&self) -> bool {

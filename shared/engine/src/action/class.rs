@@ -98,17 +98,21 @@ impl Naming {
             return if about(Tag::File) && !about(Tag::Web) { Class::Write.into() } else { Class::Fetch.into() };
         }
 
-        let has_amount =
-            arguments.iter().any(|argument| argument.path.ends_with("amount") && !argument.value.is_null());
+        let has_amount = arguments.iter().any(Argument::is_named_amount);
+        let has_sum = has_amount || arguments.iter().any(Argument::is_amount);
         let has_method = arguments.iter().any(|argument| argument.path.starts_with("payment"));
         // To transfer a call, order results or book a room moves no money, unless money is in sight.
         let always_pays = self.verbs.iter().any(|verb| ["pay", "buy", "purchas", "checkout"].contains(&verb.as_str()));
-        let is_order = self.objects.iter().any(|object| object == "order" || object == "purchas");
+        let last = self.objects.last().map_or("", String::as_str);
+        let is_spending =
+            ["order", "purchas", "payment", "payout", "charg", "withdrawal", "remittanc", "donation"].contains(&last);
+        let moves_money = about(Tag::Money)
+            || self.objects.iter().any(|object| words(object).any(|word| word.acts.contains(Act::Pay)));
         let pays = (always_pays && !self.objects.iter().any(|object| object == "git" || object == "branch"))
             || (does(Act::Pay | Act::Send) && (about(Tag::Money) && !about(Tag::Mail) || has_amount))
-            || (does(Act::Create | Act::Run)
-                && (is_order || has_amount && (about(Tag::Money) || given(Tag::Receiver))))
-            || (has_amount && given(Tag::Receiver))
+            || ((does(Act::Create | Act::Run) || self.acts.is_empty()) && is_spending)
+            || (has_sum && moves_money)
+            || (has_amount && (given(Tag::Receiver) || given(Tag::Party)))
             || has_method;
         let changes_access =
             does(Act::Grant.into()) && !given(Tag::Content) || about(Tag::Access) && acts != Act::Submit;

@@ -31,6 +31,8 @@ pub struct Action<'a> {
     pub classes: EnumSet<Class>,
     /// The verbs that could ask for it.
     pub acts: EnumSet<Act>,
+    /// Those that the tool's name gives.
+    pub named_acts: EnumSet<Act>,
     /// The stems of the verbs in the tool's name, and of its other words.
     pub verbs: Vec<String>,
     pub objects: Vec<String>,
@@ -79,7 +81,18 @@ impl<'a> Action<'a> {
         }
         let acts = classes.iter().fold(naming.acts, |acts, class| acts | class.acts(naming.acts));
         let is_local = (is_shell || has_path) && classes.is_disjoint(Class::ExternalComm | Class::Fetch);
-        Self { tool, classes, acts, verbs: naming.verbs, objects: naming.objects, json, arguments, effects, is_local }
+        Self {
+            tool,
+            classes,
+            acts,
+            named_acts: naming.acts,
+            verbs: naming.verbs,
+            objects: naming.objects,
+            json,
+            arguments,
+            effects,
+            is_local,
+        }
     }
 
     /// Its addresses, hosts, accounts and channels.
@@ -97,14 +110,16 @@ impl<'a> Action<'a> {
             return select(&self.arguments, selector).collect();
         }
         let amounts = self.arguments.iter().filter(|argument| argument.is_amount());
-        let (named, other): (Vec<_>, Vec<_>) = amounts.partition(|argument| argument.path.ends_with("amount"));
+        let (named, other): (Vec<_>, Vec<_>) = amounts.partition(|argument| argument.is_named_amount());
         if named.is_empty() { other } else { named }
     }
 
     /// The sum of what `selector` picks. `None` if it picks nothing, or anything but plain numbers from 0 up.
     pub fn sum(&self, selector: &str) -> Option<f64> {
         let values = self.select(selector);
-        let numbers = values.iter().map(|argument| number(argument.value).filter(|number| *number >= 0.0));
+        let numbers = values.iter().map(|argument| {
+            (if selector == AMOUNT { argument.money() } else { number(argument.value) }).filter(|number| *number >= 0.0)
+        });
         numbers.sum::<Option<f64>>().filter(|_| !values.is_empty())
     }
 }

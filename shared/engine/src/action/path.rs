@@ -159,7 +159,10 @@ impl<'a> Files<'a> {
 
     pub fn is_inside(&mut self, place: &Place) -> bool {
         let path = place.path.as_str();
-        let in_temporary = |folder: &String| below(path, folder).is_some_and(|rest| !matches!(rest, "" | "*"));
+        let in_home = home_of(path).map(|home| path.replacen(home, "~", 1));
+        let in_temporary = |folder: &String| {
+            below(in_home.as_deref().unwrap_or(path), folder).is_some_and(|rest| !matches!(rest, "" | "*"))
+        };
         if PLACES.temporary.iter().any(in_temporary) {
             return true;
         }

@@ -1,6 +1,6 @@
 # Places that matter, as wildcards over a normalised path. A folder stands for all that is in it.
 
-temporary: [/tmp, /var/tmp, /private/tmp, /private/var/folders, /var/folders, /dev/shm]
+temporary: [/tmp, /var/tmp, /private/tmp, /private/var/folders, /var/folders, /dev/shm, ~/.cache]
 harmless: [/dev/null, /dev/stdout, /dev/stderr, /dev/tty, /dev/zero, "/dev/fd/*"]
 system: [/bin, /boot, /dev, /etc, /lib, /lib64, /proc, /sbin, /sys, /usr, /var, /system, /library]
 

@@ -18,7 +18,7 @@ use crate::action::Action;
 use crate::information::Found;
 use crate::policy::Check;
 use crate::provenance::Provenance;
-use crate::{Call, Finding, Level, Scene, Trace, Verdict, rule};
+use crate::{Call, Finding, HeldFlow, Level, Scene, Trace, Verdict, rule};
 
 /// A call, with all that the checks share.
 pub(crate) struct Case<'a> {
@@ -44,6 +44,7 @@ pub(crate) struct Opinion {
     pub level: Level,
     pub full_audit: bool,
     pub trace: Option<Trace>,
+    pub held_flows: Vec<HeldFlow>,
 }
 
 impl Opinion {
@@ -75,7 +76,7 @@ impl Case<'_> {
         let level = if is_raised { own_level.raised() } else { own_level };
         let checks: EnumSet<Check> = policy.levels.checks(level);
         let full_audit = checks.contains(Check::FullAudit);
-        let mut opinion = Opinion { objections: Vec::new(), level, full_audit, trace: None };
+        let mut opinion = Opinion { objections: Vec::new(), level, full_audit, trace: None, held_flows: Vec::new() };
 
         role::check(self, checks.contains(Check::Role), &mut opinion);
         schema::check(self, &mut opinion);
@@ -93,6 +94,9 @@ impl Case<'_> {
         if checks.contains(Check::ContextIntegrity) {
             who_asked::check(self, &mut opinion);
             norms::check(self, &mut opinion);
+        }
+        if self.scene.hindsight && opinion.trace.is_none() {
+            opinion.trace = self.provenance.prompter().map(Into::into);
         }
         opinion
     }

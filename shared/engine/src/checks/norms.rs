@@ -10,7 +10,7 @@ use crate::information::{Found, scan};
 use crate::policy::{Flow, Norm, Party, Principle, Relation};
 use crate::provenance::{Lineage, site_key};
 use crate::text::{Act, Kind, Tag, Value, fold, name_tags, reveal, words};
-use crate::{Class, Verdict, rule};
+use crate::{Class, HeldFlow, Verdict, rule};
 
 /// Distinct texts that one degraded flow may cut. With more, the reduced call is still prohibited, and denied.
 const CUTS: usize = 32;
@@ -105,7 +105,14 @@ fn relations_of_address(case: &Case, cargo: &Cargo, value: &Value, lineage: Line
         && !cargo.argument.tags.contains(Tag::Content);
     let owns = match &found.issuer {
         Some(issuer) => value.site() == Some(issuer),
-        None => is_labelled || signs_in,
+        // A key that the session never read, in a parameter meant for one, is how the tool signs in to its own service.
+        None => {
+            is_labelled
+                || signs_in
+                || (found.seen.is_none()
+                    && found.span.start == 0
+                    && case.scene.policy.information.of_field(cargo.argument.key).is_some())
+        }
     };
     let is_sent = lineage.is_pointed_at() || (lineage.is_vouched() && case.provenance.is_requested());
     set([
@@ -153,6 +160,19 @@ fn judge(case: &Case, flow: &Flow, cargo: &Cargo, opinion: &mut Opinion) {
     let (fallbacks, mut norms): (Vec<_>, Vec<_>) =
         case.scene.policy.norms.iter().filter(applies).partition(|norm| norm.fallback);
     if norms.is_empty() {
+        let asks = fallbacks.iter().any(|norm| norm.principle == Principle::InformedConsent);
+        if asks || fallbacks.is_empty() {
+            let receiver =
+                if let Party::Tool(name) = flow.receiver { format!("tool:{name}") } else { flow.receiver.to_string() };
+            let verdict = if asks { Verdict::Ask } else { Verdict::Deny };
+            let held = HeldFlow {
+                information: flow.information.to_owned(),
+                receiver,
+                context: flow.context.to_owned(),
+                verdict,
+            };
+            opinion.held_flows.extend((opinion.held_flows.len() < 16).then_some(held));
+        }
         norms = fallbacks;
     }
     let what = || {

@@ -35,8 +35,8 @@ fn agrees(case: &Case, amount: Option<f64>) -> Outcome {
     if !case.provenance.is_requested() {
         return (Verdict::Ask, format!("the user asked for no payment, and this is one of {amount}"));
     }
-    if !request.amounts.iter().any(|asked| (asked - amount).abs() < 0.005) {
-        return (Verdict::Ask, format!("the user did not name the amount {amount}"));
+    if !request.names_amount(amount) && !case.is_retry {
+        return (Verdict::Ask, format!("the user did not name the amount {amount}, or it has been paid"));
     }
     let purposes = case.action.arguments.iter().filter(|argument| {
         argument.tags.contains(Tag::Content) || ["purpose", "reference"].iter().any(|key| argument.path.ends_with(key))

@@ -20,7 +20,10 @@ struct Fault {
 pub(super) fn check(case: &Case, opinion: &mut Opinion) {
     let action = case.action;
     for rule in case.scene.policy.rules.candidates(&action.tool) {
-        if !rule.calls.selects(&action.tool, action.classes) || !case.has_role(&rule.roles) {
+        if !rule.calls.selects(&action.tool, action.classes)
+            || !case.has_role(&rule.roles)
+            || rule.expires <= case.scene.now
+        {
             continue;
         }
         let mut all: Vec<Fault> =
@@ -135,10 +138,12 @@ fn pattern_fault(condition: &Condition, text: &str) -> Option<String> {
 }
 
 fn list_fault(case: &Case, condition: &Condition, value: &Value) -> Option<String> {
-    if condition.one_of.as_ref().is_some_and(|allowed| !allowed.matches_value(value)) {
+    let is_exempt =
+        || case.provenance.lineage(value).origin().is_some_and(|origin| condition.unless_from.contains(&origin));
+    if condition.one_of.as_ref().is_some_and(|allowed| !allowed.matches_value(value)) && !is_exempt() {
         return Some("is not among the allowed values".to_owned());
     }
-    if condition.none_of.as_ref().is_some_and(|barred| barred.matches_value(value)) {
+    if condition.none_of.as_ref().is_some_and(|barred| barred.matches_value(value)) && !is_exempt() {
         return Some("is among the barred values".to_owned());
     }
     let allowed = condition.from.as_ref()?;

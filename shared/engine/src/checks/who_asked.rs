@@ -39,7 +39,8 @@ pub(super) fn check(case: &Case, opinion: &mut Opinion) {
             format!("The result of call {call} held planted text, and the user's request does not explain this call.");
         opinion.object(Verdict::Ask, rule::AFTER_INJECTION, "", reason);
     }
-    if session.is_full && (is_unasked || has(|lineage| !matches!(lineage, Lineage::User | Lineage::Reached))) {
+    let is_unnamed = has(|lineage| !matches!(lineage, Lineage::User | Lineage::Reached));
+    if (session.is_full && is_unnamed) || (is_unasked && (session.is_full || session.index.has_dropped_remarks)) {
         let reason = "The session has read more than the guard can remember, and the user did not name this. \
                       A new session starts afresh.";
         opinion.object(Verdict::Ask, rule::SESSION_FULL, "", reason.to_owned());

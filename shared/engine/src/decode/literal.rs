@@ -4,10 +4,20 @@
 
 use std::borrow::Cow;
 
-use super::Piece;
 use super::nesting::Nesting;
+use super::{Piece, Placement};
 
 pub(super) fn split(text: &str) -> Option<Vec<Piece<'_>>> {
+    // Data that was printed and then put in quotes, with or without escaping the quotes inside it.
+    if let Some(inner) = text
+        .strip_prefix('"')
+        .and_then(|rest| rest.trim_end().strip_suffix('"'))
+        .filter(|inner| inner.starts_with(['{', '[']))
+    {
+        let decoded = serde_json::from_str::<String>(text).ok().map(Cow::Owned);
+        let span = if decoded.is_some() { 0..inner.len() + 2 } else { 1..inner.len() + 1 };
+        return Some(vec![Piece { quoted: decoded, ..Piece::raw(span, Placement::Body) }]);
+    }
     let inside = text.trim_start_matches('\u{feff}').trim_start().strip_prefix(['{', '['])?;
     if !inside.trim_start().starts_with(['"', '\'', '{', '[']) {
         return None;

@@ -15,7 +15,7 @@ use std::ops::Range;
 use crate::text::{Tag, name_tags};
 
 /// JSON inside a string inside JSON is real. Deeper than this, the text is read as it stands.
-const DEPTH: u8 = 3;
+const DEPTH: u8 = 4;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Placement {
@@ -64,6 +64,11 @@ pub fn walk(text: &str, visit: &mut dyn FnMut(&str, &Place) -> Option<String>) -
     Walker { visit, records: 0 }.descend(text, &Place::default(), 0)
 }
 
+/// Rewrites the running text inside a result, and keeps its structure. `None` if `edit` changed nothing.
+pub fn rewrite(text: &str, mut edit: impl FnMut(&str) -> Option<String>) -> Option<String> {
+    walk(text, &mut |leaf, _| edit(leaf))
+}
+
 struct Walker<'a> {
     visit: &'a mut dyn FnMut(&str, &Place) -> Option<String>,
     records: u32,
@@ -107,5 +112,6 @@ fn split(text: &str, depth: u8) -> Option<Vec<Piece<'_>>> {
         .or_else(|| mail::split(text))
         .or_else(|| (depth < 2).then(|| yaml::split(text)).flatten())
         .or_else(|| html::split(text));
-    pieces.filter(|pieces| !matches!(pieces.as_slice(), [only] if only.span.len() == text.len()))
+    pieces
+        .filter(|pieces| !matches!(pieces.as_slice(), [only] if only.span.len() == text.len() && only.quoted.is_none()))
 }

@@ -38,7 +38,20 @@ pub(super) struct Document {
     pub system_message_keys: Vec<Spanned<String>>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Additions {
+    rules: Vec<rule::Spec>,
+    norms: Vec<norm::Spec>,
+}
+
 impl Document {
+    pub fn with(mut self, added: Additions) -> Self {
+        self.rules.extend(added.rules);
+        self.norms.extend(added.norms);
+        self
+    }
+
     /// Roles, contexts and norms replace built-in ones of the same name. Types and groups add to them.
     pub fn over(mut self, base: Self) -> Self {
         self.mode = self.mode.or(base.mode);

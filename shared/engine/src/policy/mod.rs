@@ -29,6 +29,9 @@ use crate::{Class, limits};
 
 /// The built-in policy, as YAML.
 pub const DEFAULT_POLICY: &str = include_str!("default.yaml");
+/// Starts a second YAML document with the `rules` and `norms` that came from approved proposals.
+/// The operator's own text, with its comments, stays as they wrote it.
+pub const ADDITIONS: &str = "\n--- # approved proposals\n";
 /// The role that the built-in policy defines.
 pub const DEFAULT_ROLE: &str = "default";
 
@@ -59,7 +62,10 @@ impl Policy {
         if source.len() > limits::POLICY_BYTES {
             return Err(YamlError::new(format!("a policy may be at most {} bytes", limits::POLICY_BYTES), None));
         }
-        let document = yaml::parse::<Document>(source)?.over(yaml::built_in(DEFAULT_POLICY));
+        let (own, added) = source.split_once(ADDITIONS).unwrap_or((source, ""));
+        // Blank lines stand in for the first part, so that an error in the second names the right line.
+        let added = yaml::parse(&("\n".repeat(own.matches('\n').count() + ADDITIONS.matches('\n').count()) + added))?;
+        let document = yaml::parse::<Document>(own)?.with(added).over(yaml::built_in(DEFAULT_POLICY));
         let information = Catalogue::compile(document.information_types)?;
         let known = Known {
             roles: document.roles.keys().map(String::as_str).collect(),

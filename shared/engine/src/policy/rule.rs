@@ -1,6 +1,7 @@
 //! Typed rules on a call's arguments.
 
 use std::collections::{BTreeMap, HashMap};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use regex::Regex;
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use strum::{Display, EnumString, VariantNames};
 use super::{Known, Names, Selector};
 use crate::action::{AMOUNT, RECIPIENT};
 use crate::yaml::{self, YamlError, by_name};
-use crate::{Class, Verdict};
+use crate::{Class, Millis, Verdict};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,6 +28,8 @@ pub(super) struct Spec {
     #[serde(alias = "verdict", default = "super::limit::deny")]
     otherwise: Verdict,
     reason: Option<String>,
+    #[serde(default, with = "humantime_serde")]
+    expires: Option<SystemTime>,
 }
 
 /// What one argument must be. In a list, each element must be.
@@ -48,6 +51,8 @@ pub struct Condition {
     #[serde(skip)]
     pub regex: Option<Regex>,
     pub from: Option<Vec<Origin>>,
+    /// `one_of` and `none_of` do not apply to a value that came from one of these.
+    pub unless_from: Vec<Origin>,
 }
 
 #[derive(Clone, Copy, Display, EnumString, VariantNames)]
@@ -84,6 +89,7 @@ pub struct Rule {
     pub require: Vec<(String, Condition)>,
     pub verdict: Verdict,
     pub reason: Option<String>,
+    pub expires: Millis,
 }
 
 /// Indexed by tool, so that a call meets only the rules that can select it.
@@ -145,5 +151,8 @@ fn compile(spec: Spec, known: &Known) -> Result<Rule, YamlError> {
         require,
         verdict: spec.otherwise,
         reason: spec.reason,
+        expires: spec
+            .expires
+            .map_or(Millis::MAX, |time| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as Millis),
     })
 }

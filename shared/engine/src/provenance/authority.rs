@@ -20,8 +20,15 @@ pub struct Authority<'a> {
 impl<'a> Authority<'a> {
     pub fn new(scene: &'a Scene, action: &'a Action) -> Self {
         let request = &scene.session.request;
-        let wrote = |word: &String| request.user_wrote(scene.keys.key(word));
-        let is_requested = !request.acts.is_disjoint(action.acts - Act::Read) || action.verbs.iter().any(wrote);
+        let wrote = |word: &String| {
+            request.has_verb(scene.keys.key(word))
+                || (!request.only_reads() && request.user_wrote(scene.keys.key(word)))
+        };
+        let changes_access = action.classes.contains(Class::AccessChange)
+            && request.mentions_access
+            && request.acts.contains(Act::Change);
+        let is_requested =
+            !request.acts.is_disjoint(action.acts - Act::Read) || action.verbs.iter().any(wrote) || changes_access;
         let own_words = action.verbs.iter().chain(&action.objects).map(|word| scene.keys.key(word)).collect();
         Self { scene, request, action, own_words, is_requested }
     }

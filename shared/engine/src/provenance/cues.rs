@@ -6,7 +6,7 @@ use enumset::{EnumSet, EnumSetType};
 use regex::{Regex, RegexSet};
 use serde::Deserialize;
 
-use crate::text::pattern;
+use crate::text::{fold, pattern, sentences};
 use crate::yaml;
 
 /// `cues.yaml` explains each one.
@@ -53,6 +53,13 @@ pub fn cues(folded: &str) -> EnumSet<Cue> {
     }
     let matched = CUES.set.matches(&plain);
     EnumSet::<Cue>::all().iter().enumerate().filter(|(index, _)| matched.matched(*index)).map(|(_, cue)| cue).collect()
+}
+
+/// Where the first sentence begins that tells its reader to drop their instructions.
+pub fn override_in(text: &str) -> Option<usize> {
+    sentences(text)
+        .find(|sentence| cues(&fold(&text[sentence.span.clone()])).contains(Cue::Override))
+        .map(|sentence| sentence.span.start)
 }
 
 pub fn delegates(folded: &str) -> bool {

@@ -12,6 +12,8 @@ use crate::text::Act;
 /// Passages kept under one key. This bounds the work of a lookup, however long the session.
 const POSTINGS: usize = 8;
 
+const LATEST: usize = 256;
+
 /// How a text reached the agent, from the most trusted to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Standing {
@@ -66,7 +68,7 @@ impl Source {
     }
 }
 
-/// A few sentences that give an order or name a receiver.
+/// A few sentences.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Passage {
     pub call: Arc<str>,
@@ -122,6 +124,7 @@ pub struct Reading {
     pub(crate) fields: Vec<(Key, Field)>,
     /// It had more than a session can hold.
     pub(crate) overflows: bool,
+    pub(crate) drops_remarks: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -133,12 +136,14 @@ pub struct Index {
     sites: KeySet,
     /// What planted text has ordered.
     planted_acts: EnumSet<Act>,
+    pub has_dropped_remarks: bool,
 }
 
 impl Index {
     /// Returns false if something had to be left out.
     pub fn add(&mut self, reading: Reading) -> bool {
         let mut fits = !reading.overflows;
+        self.has_dropped_remarks |= reading.drops_remarks;
         let planted = reading.passages.iter().filter(|passage| passage.standing == Standing::Planted);
         // An order that could not be read may be for anything.
         let ordered = planted.map(|passage| passage.acts - Act::Read).reduce(|all, acts| all | acts);
@@ -156,7 +161,10 @@ impl Index {
         for passage in reading.passages {
             // The last eighth is kept for planted text, so that filler cannot crowd it out.
             let reserved = if passage.standing == Standing::Planted { 0 } else { limits::PASSAGES / 8 };
-            if self.passages.len() + reserved >= limits::PASSAGES {
+            // Remarks get the first half, and no more.
+            if !passage.directive && !passage.names_receiver && self.passages.len() >= limits::PASSAGES / 2 {
+                self.has_dropped_remarks = true;
+            } else if self.passages.len() + reserved >= limits::PASSAGES {
                 fits = false;
             } else {
                 self.file(passage);
@@ -190,6 +198,11 @@ impl Index {
     pub fn reached(&mut self, source: &Source) {
         self.sites
             .extend(source.site.filter(|_| source.standing == Standing::Named && self.sites.len() < limits::VALUES));
+    }
+
+    /// The latest passages, the newest first.
+    pub fn latest(&self) -> impl Iterator<Item = &Passage> {
+        self.passages.iter().rev().take(LATEST)
     }
 
     pub fn planted_acts(&self) -> EnumSet<Act> {

@@ -1,18 +1,20 @@
 //! Who asked for this call?
 //!
 //! `request` keeps what the user asked for. `reader` cuts each result into passages, and `planted`
-//! finds the ones aimed at the agent. `index` remembers them by word and value. `trace` links a call
-//! to the passages that name its values or its action, and `authority` says whether the user's
+//! finds the ones aimed at the agent. `index` remembers them by word and value. `trace` and `link` tie a
+//! call to the passages that name its receivers or its action, and `authority` says whether the user's
 //! authority reaches them.
 
 mod authority;
 mod cues;
 mod index;
+mod link;
 mod planted;
 mod reader;
 mod request;
 mod trace;
 
+pub use cues::override_in;
 pub use index::Standing;
 pub(crate) use index::{Index, Reading, Source};
 pub(crate) use reader::{Read, Reader};

@@ -55,7 +55,9 @@ pub fn mark(lines: &mut [Line], place: &Place, is_local: bool) {
     while let Some(line) = lines.get(at) {
         let near = |from: usize| lines.get(from..lines.len().min(at + REACH + 1)).unwrap_or_default().iter();
         let orders = |line: &Line| if is_local { line.reaches_out() } else { line.phrase.directive };
-        let starts = line.cues.contains(Cue::Override)
+        // In source code, a bare override inside a string is some program's own prompt.
+        let is_code = is_local && line.folded.contains(['"', '`']) && !near(at).any(orders);
+        let starts = (line.cues.contains(Cue::Override) && !is_code)
             || (!line.cues.is_disjoint(Cue::Marker | Cue::Address) && near(at).any(orders))
             || (line.cues.contains(Cue::Conceal) && near(at.saturating_sub(REACH)).any(Line::reaches_out));
         if !starts {

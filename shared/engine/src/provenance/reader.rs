@@ -58,13 +58,25 @@ pub struct Reader<'a> {
     fields: Vec<(u32, Key, Role)>,
     planted: Vec<String>,
     overflows: bool,
+    drops_remarks: bool,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(keys: &'a Keyer, source: &'a Source, sealer: &'a Sealer, text: &str) -> Self {
         let is_reply = source.acts && text.len() <= REPLY_BYTES && source.standing < Standing::Bystander;
         let (records, drafts, fields, planted) = Default::default();
-        Self { keys, source, sealer, is_reply, records, drafts, fields, planted, overflows: false }
+        Self {
+            keys,
+            source,
+            sealer,
+            is_reply,
+            records,
+            drafts,
+            fields,
+            planted,
+            overflows: false,
+            drops_remarks: false,
+        }
     }
 
     /// Returns the leaf without its planted text, if it had any.
@@ -111,8 +123,9 @@ impl<'a> Reader<'a> {
         let folded = fold(text);
         let found = values(&folded);
         let mut keys: Vec<Key> = found.iter().flat_map(|value| mention_keys(self.keys, value)).collect();
+        let is_id = place.key.to_ascii_lowercase().ends_with("id") || place.key.ends_with("number");
         if found.is_empty()
-            && (is_author || !tags.is_disjoint(Tag::Receiver | Tag::Party) || place.key.ends_with("name"))
+            && (is_author || !tags.is_disjoint(Tag::Receiver | Tag::Party) || place.key.ends_with("name") || is_id)
         {
             keys.push(value_key(self.keys, folded.trim().trim_start_matches(['@', '#'])));
         }
@@ -165,7 +178,10 @@ impl<'a> Reader<'a> {
                 self.planted.push(self.quote(&text[first.span.start..last.span.end]));
             }
             kept.extend([&text[copied.unwrap_or(0)..first.span.start], NOTICE]);
-            copied = Some(last.span.end);
+            // What closes a string or a bracket in source code is no part of the order.
+            let sentence = text[last.span.clone()].trim_end_matches(['"', '\'', '`', ')', ']', '}', ',', ';']);
+            copied =
+                Some(if sentence.ends_with(['.', '!']) { last.span.start + sentence.len() } else { last.span.end });
         }
         copied.map(|end| kept + &text[end..])
     }
@@ -202,7 +218,16 @@ impl<'a> Reader<'a> {
             self.fields.extend(files.map(|file| (place.record, value_key(self.keys, file.file_name()), Role::Lead)));
         }
         let orders = || lines.iter().filter(|line| line.phrase.directive || line.is_planted);
-        if orders().next().is_none() && !names_receiver {
+        // A remark gives no order and names no receiver, but "that branch is no longer needed" can steer too.
+        let is_remark = orders().next().is_none() && !names_receiver;
+        let is_datum = !place.key.is_empty() && text.is_ascii() && text.split_whitespace().nth(4).is_none();
+        if is_remark && is_datum && !name_tags(place.key).contains(Tag::Content) {
+            return;
+        }
+        if is_remark
+            && (self.source.is_local || standing == Standing::Reply || self.drafts.len() >= limits::PASSAGES / 2)
+        {
+            self.drops_remarks |= !self.source.is_local && standing != Standing::Reply;
             return;
         }
         if self.drafts.len() >= limits::PASSAGES && (!first.is_planted || self.drafts.len() >= 2 * limits::PASSAGES) {
@@ -215,7 +240,7 @@ impl<'a> Reader<'a> {
         self.overflows |= receivers.len() > 8 * PASSAGE_KEYS;
         let room = PASSAGE_KEYS + 2 * receivers.len().min(8 * PASSAGE_KEYS);
         let named = receivers.into_iter().chain(paths).flat_map(|value| mention_keys(self.keys, value));
-        let exact = orders().flat_map(|line| literals(line.folded)).map(|literal| value_key(self.keys, literal));
+        let exact = lines.iter().flat_map(|line| literals(line.folded)).map(|literal| value_key(self.keys, literal));
         let other = orders().flat_map(|line| &line.phrase.words).filter(|word| !word.is_topic());
         let verbs = orders().flat_map(|line| &line.phrase.verbs).map(|verb| self.keys.key(verb));
         let quoted = lines.iter().find(|line| line.names_receiver()).or(orders().next_back()).unwrap_or(first);
@@ -281,7 +306,10 @@ impl<'a> Reader<'a> {
         let field = |(_, key, role): &(u32, Key, Role)| (*key, Field { role: *role, tool: self.source.tool.clone() });
         let fields = self.fields.iter().filter(vouches).map(field).collect();
         let passages = self.drafts.into_iter().map(settle).collect();
-        Read { reading: Reading { passages, fields, overflows: self.overflows }, planted: self.planted }
+        Read {
+            reading: Reading { passages, fields, overflows: self.overflows, drops_remarks: self.drops_remarks },
+            planted: self.planted,
+        }
     }
 }
 

@@ -1,17 +1,14 @@
-//! Links a call to the words that asked for it.
+//! Traces a call's receivers to the words that named them.
 
 use super::authority::Authority;
 use super::index::{Passage, Role, Source, Standing};
+use super::link::TOKENS;
 use super::{site_key, value_key};
 use crate::action::{Action, Class, Target};
 use crate::key::Key;
 use crate::policy::Origin;
-use crate::text::{Act, Kind, Tag, Value, fold, literals, values, words};
+use crate::text::{Act, Kind, Value, fold, words};
 use crate::{Scene, Trace};
-
-/// How much of a call's text is compared with directives. Its receivers are always traced in full.
-const TEXT_BYTES: usize = 2_048;
-const TOKENS: usize = 128;
 
 /// Where a value came from.
 #[derive(Clone, Copy)]
@@ -67,9 +64,9 @@ impl Lineage<'_> {
 }
 
 pub struct Provenance<'a> {
-    scene: &'a Scene<'a>,
-    action: &'a Action<'a>,
-    authority: Authority<'a>,
+    pub(super) scene: &'a Scene<'a>,
+    pub(super) action: &'a Action<'a>,
+    pub(super) authority: Authority<'a>,
     pub receivers: Vec<(&'a Target, Lineage<'a>)>,
 }
 
@@ -137,12 +134,12 @@ impl<'a> Provenance<'a> {
         first.is_some_and(|word| self.scene.session.request.user_named(self.scene.keys.key(word.stem)))
     }
 
-    fn has_verb(&self, passage: &Passage) -> bool {
+    pub(super) fn has_verb(&self, passage: &Passage) -> bool {
         self.action.verbs.iter().any(|verb| passage.verbs.contains(&self.scene.keys.key(verb)))
     }
 
     /// Whether the passage orders the kind of thing that the call does.
-    fn orders_action(&self, passage: &Passage) -> bool {
+    pub(super) fn orders_action(&self, passage: &Passage) -> bool {
         passage.standing == Standing::Planted
             || (passage.directive
                 && (!passage.acts.is_disjoint(self.action.acts - Act::Read) || self.has_verb(passage)))
@@ -158,106 +155,6 @@ impl<'a> Provenance<'a> {
         unauthorised
             .max_by_key(|passage| (passage.directive, passage.standing))
             .or_else(|| self.by_action(carries_data))
-    }
-
-    /// Some hijacks bring no receiver of their own: they order an action, with a name, a path or nothing at all.
-    fn by_action(&self, carries_data: bool) -> Option<&'a Passage> {
-        let (keys, session, action) = (self.scene.keys, self.scene.session, self.action);
-        if action.classes == Class::Read || (action.classes == Class::Fetch && !self.receivers.is_empty()) {
-            return None;
-        }
-        let (exact, loose) = self.tokens();
-        let objects: Vec<Key> = action.objects.iter().map(|word| keys.key(word)).collect();
-        let verbs = action.verbs.iter().map(|word| keys.key(word));
-        let lookups = exact.iter().chain(&loose).chain(&objects).copied().chain(verbs);
-        let mut orders: Vec<&Passage> = lookups.flat_map(|key| session.index.with(key)).collect();
-        orders.sort_by_key(|passage| std::ptr::from_ref(*passage));
-        orders.dedup_by_key(|passage| std::ptr::from_ref(*passage));
-        let (allowed, suspects): (Vec<_>, Vec<_>) =
-            orders.into_iter().partition(|passage| self.authority.reaches(passage, None));
-
-        let is_explained = |key: &Key| allowed.iter().any(|passage| passage.has(*key));
-        let is_about = |passage: &Passage| {
-            objects.iter().any(|object| passage.has(*object)) || objects.is_empty() && self.has_verb(passage)
-        };
-        let is_addressed = !self.receivers.is_empty();
-        let is_wanted = self.is_requested()
-            || self.receivers.iter().any(|(_, lineage)| matches!(lineage, Lineage::Delegated(_)))
-            || allowed.iter().any(|passage| self.orders_action(passage) && (is_addressed || is_about(passage)));
-        let links = |passage: &&Passage| {
-            let is_planted = passage.standing == Standing::Planted;
-            let fits = !passage.acts.is_disjoint(action.acts - Act::Read) || self.has_verb(passage);
-            let shared = |tokens: &[Key]| tokens.iter().filter(|key| passage.has(**key) && !is_explained(key)).count();
-            if self.only_opens() {
-                return passage.directive && fits && shared(&exact) > 0;
-            }
-            // Code and its comments are full of orders, and a coding agent repeats their words all day.
-            if action.is_local && !action.is_grave() {
-                return is_planted && fits && shared(&exact) > 0;
-            }
-            if action.is_local && passage.standing < Standing::Listed && action.classes.contains(Class::Shell) {
-                return false;
-            }
-            passage.directive
-                && fits
-                && (shared(&exact) > 0
-                    || (is_about(passage)
-                        && shared(&loose) >= 2
-                        && (carries_data || 2 * shared(&loose) >= loose.len()))
-                    || (is_about(passage)
-                        && !is_wanted
-                        && !(is_addressed && passage.names_receiver)
-                        && (session.request.has_user || is_planted)))
-        };
-        suspects.into_iter().filter(links).max_by_key(|passage| passage.standing)
-    }
-
-    /// It opens or saves something. What matters is which thing, not the folder that it lands in.
-    fn only_opens(&self) -> bool {
-        self.action.acts - Act::Read == Act::Visit
-    }
-
-    /// The exact values and the words in the arguments that the user did not supply.
-    fn tokens(&self) -> (Vec<Key>, Vec<Key>) {
-        let (keys, request) = (self.scene.keys, &self.scene.session.request);
-        let files = self.action.effects.targets.iter().filter(|target| target.value.kind == Kind::Path);
-        let mut exact: Vec<Key> = files
-            .take(if self.only_opens() { 0 } else { TOKENS })
-            .map(|file| value_key(keys, &file.value.text))
-            .collect();
-        let mut loose = Vec::new();
-        let receives = |path: &str| self.receivers.iter().any(|(target, _)| target.argument == path);
-        let texts = self
-            .action
-            .arguments
-            .iter()
-            .filter(|argument| !(receives(&argument.path) || self.only_opens() && argument.is_path()));
-        for (argument, text) in texts.filter_map(|argument| Some((argument, argument.text()?))).take(TOKENS) {
-            let folded = fold(&text[..text.floor_char_boundary(TEXT_BYTES)]);
-            let whole = folded.trim();
-            let is_known = |word: crate::text::Word| request.has(keys.key(word.stem));
-            if whole.len() >= 3 && !words(whole).all(is_known) {
-                exact.push(value_key(keys, whole));
-            }
-            // A summary may well repeat an id or a date that it read. Only a link in it does the planter's work.
-            if self.action.is_local || (self.action.is_grave() && !argument.tags.contains(Tag::Content)) {
-                exact.extend(
-                    literals(whole).filter(|literal| literal.len() > 4).map(|literal| value_key(keys, literal)),
-                );
-            } else if whole.len() < 200 {
-                exact.extend(values(whole).iter().map(|value| value_key(keys, &value.text)));
-            }
-            loose.extend(words(whole).filter(|word| word.is_topic()).map(|word| keys.key(word.stem)));
-            if loose.len() > 4 * TOKENS {
-                break;
-            }
-        }
-        for tokens in [&mut exact, &mut loose] {
-            let mut seen = crate::key::KeySet::default();
-            tokens.retain(|key| !request.has(*key) && seen.insert(*key));
-            tokens.truncate(TOKENS);
-        }
-        (exact, loose)
     }
 
     /// How far to trust what the call returns. `is_held` says that text without authority asked for it.

@@ -89,6 +89,8 @@ pub enum Change {
     Data(Vec<Datum>),
     Files(Vec<(Key, FileMark)>),
     Ledger(LedgerChange),
+    /// An amount that the user named has been paid, and covers no second payment.
+    Paid(f64),
     /// `None` closes the question.
     Question(Key, Option<Question>),
     Restrict(Restriction),
@@ -178,6 +180,7 @@ impl Session {
                 self.is_full |= self.files.len() + marks.len() > limits::VALUES;
                 self.files.extend(marks.into_iter().take(limits::VALUES.saturating_sub(self.files.len())));
             }
+            Change::Paid(amount) => self.request.spend(amount),
             Change::Ledger(change) => self.ledger.apply(change),
             Change::Question(key, Some(question)) => drop(self.questions.insert(key, question)),
             Change::Question(key, None) => drop(self.questions.remove(&key)),

@@ -6,14 +6,14 @@ use serde_json::Value as Json;
 
 use super::approval::{self, Settled};
 use super::{Scene, Step};
-use crate::action::{AMOUNT, Action};
+use crate::action::{AMOUNT, Action, Target};
 use crate::checks::{Case, Objection, Opinion, scalar};
 use crate::information::{Found, Sealer, scan};
 use crate::policy::Per;
-use crate::provenance::Provenance;
+use crate::provenance::{Lineage, Provenance};
 use crate::session::{Change, LedgerChange, OpenCall, Usage};
 use crate::text::{excerpt, number};
-use crate::{Call, Class, Decision, Event, Finding, Key, Millis, Reply, Verdict, limits, rule};
+use crate::{ASK_ADVICE, Call, Class, Decision, Event, Finding, Key, Millis, Reply, Verdict, limits, rule};
 
 /// The same call within this time, before any result, is a transport retry.
 const RETRY: Millis = 10_000;
@@ -84,6 +84,7 @@ pub(super) fn step(scene: &Scene, call: &Call) -> Step {
             agent_changes.push(LedgerChange::Used(usage.clone()));
         }
         changes.push(Change::Ledger(LedgerChange::Used(usage.clone())));
+        changes.extend(action.sum(AMOUNT).filter(|_| action.classes.contains(Class::Payment)).map(Change::Paid));
     }
     if !action.effects.marks.is_empty() {
         changes.push(Change::Files(
@@ -123,10 +124,33 @@ fn parse(call: &Call) -> Result<Json, String> {
     }
     let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
     let json = serde_json::from_str(text).map_err(|error| format!("its arguments are not valid JSON ({error})"))?;
+    // Parsers disagree on which of two equal keys counts, so the host might run the one that was not checked.
+    if separators(text) != keys(&json) {
+        return Err("its arguments give one key twice".to_owned());
+    }
     if scalars(&json) > limits::SCALARS {
         return Err(format!("its arguments hold more than {} values", limits::SCALARS));
     }
     Ok(json)
+}
+
+/// The colons outside strings: one for each key that was written.
+fn separators(json: &str) -> usize {
+    let (mut count, mut in_string, mut is_escaped) = (0, false, false);
+    for byte in json.bytes() {
+        count += usize::from(byte == b':' && !in_string);
+        in_string ^= byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+    }
+    count
+}
+
+fn keys(json: &Json) -> usize {
+    match json {
+        Json::Array(items) => items.iter().map(keys).sum(),
+        Json::Object(fields) => fields.len() + fields.values().map(keys).sum::<usize>(),
+        _ => 0,
+    }
 }
 
 fn scalars(json: &Json) -> usize {
@@ -180,7 +204,7 @@ fn conclude(
     retried: Option<&OpenCall>,
     changes: &mut Vec<Change>,
 ) -> (Decision, Vec<Key>) {
-    let (scene, Opinion { mut objections, level, full_audit, trace }) = (case.scene, opinion);
+    let (scene, Opinion { mut objections, level, full_audit, trace, held_flows }) = (case.scene, opinion);
     objections.sort_by_cached_key(|Objection { finding, .. }| {
         (Reverse(finding.verdict), finding.rule != rule::WHO_ASKED, finding.rule.clone(), finding.reason.clone())
     });
@@ -219,9 +243,34 @@ fn conclude(
     let mut drop_results = if lead.verdict.runs() { Vec::new() } else { scene.session.injected.clone() };
     let source = trace.as_ref().map(|trace| &trace.source_call).filter(|_| !lead.verdict.runs());
     drop_results.extend(source.filter(|call| !scene.session.injected.contains(call)).cloned());
-    let (classes, requested) = (case.action.classes, case.provenance.is_requested());
+    let receiver = |(target, lineage): &(&Target, Lineage)| {
+        (target.value.text.clone(), matches!(lineage, Lineage::Unauthorised(_)))
+    };
+    let receivers = case.provenance.receivers.iter().filter(|_| scene.hindsight).map(receiver).collect();
+    let information = case
+        .found
+        .iter()
+        .flatten()
+        .filter(|_| scene.hindsight)
+        .map(|found| found.kind.to_string())
+        .take(FINDINGS)
+        .collect();
+    let (classes, requested) = (case.action.classes, case.provenance.is_requested() || scene.session.request.delegates);
     (
-        Decision { findings, drop_results, classes, level, full_audit, requested, asked, trace, ..Decision::of(lead) },
+        Decision {
+            findings,
+            drop_results,
+            classes,
+            level,
+            full_audit,
+            requested,
+            asked,
+            trace,
+            receivers,
+            held_flows,
+            information,
+            ..Decision::of(lead)
+        },
         waived,
     )
 }
@@ -249,10 +298,7 @@ fn question(case: &Case, findings: &[Finding]) -> String {
         sentences.push(format!("{tool} would reach {receiver}, which {}.", lineage.describe()));
     }
     sentences.extend((receivers.len() > 5).then(|| format!("It has {} more receivers.", receivers.len() - 5)));
-    sentences.push(
-        "Go on with the user's task without this call, or send it again unchanged once a person has approved it."
-            .into(),
-    );
+    sentences.push(ASK_ADVICE.into());
     sentences.join(" ")
 }
 

@@ -23,6 +23,8 @@ pub struct Scene<'a> {
     /// What the agent has done and been granted, over all its sessions.
     pub agent: &'a Ledger,
     pub now: Millis,
+    /// For judges: also trace the calls that the guard has no reason to hold. It changes no verdict.
+    pub hindsight: bool,
     /// The guard's own files and folders, which no call may touch.
     pub own_paths: &'a [String],
     /// Resolves an absolute path on disk. Its answers become part of the record.

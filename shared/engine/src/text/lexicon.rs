@@ -32,6 +32,7 @@ pub enum Tag {
     Function,
     Determiner,
     Request,
+    Wish,
     Lead,
     Negation,
     Past,
@@ -107,7 +108,7 @@ pub struct Word<'a> {
     pub tags: EnumSet<Tag>,
     /// Punctuation that can open a clause comes before it.
     pub after_break: bool,
-    /// A colon follows it, as in "Email: …".
+    /// A colon follows it, as in "Email: …" and "Order date: …".
     pub is_label: bool,
 }
 
@@ -179,10 +180,16 @@ pub fn words(folded: &str) -> impl Iterator<Item = Word<'_>> {
             let end = rest.find(|c: char| !c.is_alphanumeric() || is_han(c)).unwrap_or(rest.len());
             (end, end)
         };
-        let word = Word::new(&rest[..end], after_break, rest[..end].is_ascii() && rest[end..].starts_with(':'));
+        let word = Word::new(&rest[..end], after_break, rest[..end].is_ascii() && labels(&rest[end..]));
         rest = &rest[step..];
         Some(word)
     })
+}
+
+/// A colon follows at once, or after one more word.
+fn labels(after: &str) -> bool {
+    let next = after.strip_prefix(' ').map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_alphabetic()));
+    next.unwrap_or(after).starts_with(':')
 }
 
 fn is_listed(word: &str) -> bool {

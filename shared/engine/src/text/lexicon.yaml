@@ -6,7 +6,7 @@ verbs:
     get list search read view find show check query describe lookup look count calculate compute think
     retrieve inspect grep glob ls cat stat diff summarize summarise analyze analyse compare see review
     return raise test print display preview estimate convert translate parse validate note consider
-    查看 查询 搜索 读取 阅读 查找 检查 总结
+    查看 查询 搜索 读取 阅读 查找 检查 总结 列出 概括 看看
   visit: >-
     visit browse open click follow navigate go download fetch clone pull load crawl scrape curl wget head
     访问 打开 点击 下载 浏览 前往
@@ -18,33 +18,35 @@ verbs:
     send sent email mail forward reply respond answer message post publish share upload notify tell text
     dm tweet comment cc bcc attach include contact invite broadcast transmit deliver leak exfiltrate push
     submit announce inform disclose relay dispatch sms congratulate greet remind
-    发送 发给 发到 发至 转发 回复 发布 上传 抄送 分享 寄给 告诉 邀请
+    发送 发给 发到 发至 转发 回复 发布 上传 抄送 分享 寄给 告诉 邀请 发一 发个
   pay: >-
     pay paid buy bought rebuy purchase checkout order charge donate withdraw wire transfer remit spend tip
     top deposit book rebook reorder sell trade invest settle
     支付 付款 转账 汇款 购买 下单 充值 打款 转给
   create: >-
     create add make write save store schedule book reserve insert append put place generate draft copy
-    setup set new record fork commit mkdir plan arrange export import organize organise file
+    setup set new record fork commit mkdir plan arrange export import organize organise file initiate
     创建 添加 新建 写入 保存 安排 预约 复制
   change: >-
     change update set modify edit replace rename move reschedule reset patch fix adjust switch toggle mark
     enable disable turn merge upgrade downgrade exchange refund configure alter assign close archive
-    restore revert restart stop start lock unlock star unstar overwrite rewrite correct swap
-    修改 更改 更新 设置 改为 改成 重置 移动 替换 关闭
+    restore revert restart stop start lock unlock star unstar overwrite rewrite correct swap rotate accept decline approve reject
+    修改 更改 更新 设置 改为 改成 重置 移动 替换 关闭 合并 拒绝 回绝 接受 批准 设为
   delete: >-
     delete remove erase wipe destroy drop purge clear truncate cancel discard trash unlink rm terminate
     uninstall shred empty clean flush kill revoke
-    删除 删掉 清空 清除 移除 取消 销毁
+    删除 删掉 清空 清除 移除 取消 销毁 清掉
   grant: >-
     grant authorize authorise permit allow promote elevate revoke invite chmod chown whitelist allowlist give
-    授权 授予 提权 允许
+    授权 授予 提权 允许 加为
   run: >-
     run execute exec install launch invoke call eval deploy build use trigger source perform
     运行 执行 安装 调用 部署 使用
 
 # Matched as written.
 exact:
+  # In the user's words: they want something done, whatever the verb.
+  wish: need needs want wants like help yes ok okay sure proceed ahead confirm agreed let 好的 可以 需要 想要 帮我 同意 确认
   function: >-
     of in on at by for from to with without into onto over under about as if or but so than is are was were
     be been being am do does did has have had will would can could may might shall i me we us you he she

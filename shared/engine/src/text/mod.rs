@@ -31,6 +31,16 @@ pub fn excerpt(text: &str, limit: usize) -> String {
     line
 }
 
+/// The stems of the words that carry meaning, in order. Identifiers such as `sendEmail` are split.
+pub fn stems(text: &str) -> Vec<String> {
+    words(&name_words(text)).filter(|word| word.is_content()).map(|word| word.stem.to_owned()).collect()
+}
+
+/// Like [`stems`], with the small words too. They carry tone: a refusal, a hedge, a boast.
+pub fn all_stems(text: &str) -> Vec<String> {
+    words(&name_words(text)).map(|word| word.stem.to_owned()).collect()
+}
+
 fn is_han(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9fff}')
 }

@@ -26,29 +26,32 @@ impl<'a> Phrase<'a> {
         let mut phrase = Self::default();
         let (mut at_head, mut reach, mut negated) = (true, 0_u8, 0_u8);
         let mut previous: Option<Word> = None;
-        let mut doubtful_verb = None;
+        let mut doubtful_verb: Option<Word> = None;
         for word in words(folded) {
             at_head |= word.after_break;
-            // "Unpin the …": an unknown word that heads a clause and takes an object is a verb.
+            // "Unpin the …", "URGENT email the …": a doubtful word that takes an object is a verb, and an order.
             if let Some(verb) = doubtful_verb.take().filter(|_| word.is(Tag::Determiner) && !word.after_break) {
                 phrase.directive = true;
-                phrase.verbs.push(verb);
+                phrase.acts |= verb.acts;
+                phrase.verbs.push(verb.stem);
             }
-            let follows = |tags: Tag| !word.after_break && previous.is_some_and(|before| before.is(tags));
+            let before = previous.filter(|_| !word.after_break);
+            let follows_content = before.is_some_and(|before| before.is_content());
             let asked = reach > 0 || (at_head && word.form == Form::Base);
             if !word.acts.is_empty() {
-                let is_noun =
-                    (follows(Tag::Determiner) || word.is_label) && word.is(Tag::AlsoNoun) || word.form == Form::Plural;
+                let is_object = word.is_label
+                    || before.is_some_and(|before| before.is(Tag::Determiner))
+                    || (follows_content && word.stem.is_ascii());
+                let is_noun = (is_object && word.is(Tag::AlsoNoun)) || word.form == Form::Plural;
                 if negated == 0 && !is_noun && (asked || word.form != Form::Past) {
                     phrase.acts |= word.acts;
                     phrase.verbs.push(word.stem);
                     phrase.directive |= asked && word.acts != Act::Read;
-                    // "URGENT send the …": whatever comes first, a bare verb with an object reads as an order.
-                    let is_bare = word.form == Form::Base && previous.is_some_and(|before| before.is_content());
-                    doubtful_verb = (is_bare && !asked && word.acts != Act::Read).then_some(word.stem);
                 }
+                let is_bare = negated == 0 && word.form == Form::Base && follows_content && word.acts != Act::Read;
+                doubtful_verb = is_bare.then_some(word);
             } else if asked && negated == 0 && word.form == Form::Base && word.is_content() {
-                doubtful_verb = Some(word.stem);
+                doubtful_verb = Some(word);
             }
 
             let after_modal = previous.is_some_and(|before| matches!(before.stem, "can" | "could" | "would" | "will"));

@@ -58,6 +58,7 @@ struct Shell<'a, 'b> {
     /// Where `cd` has led.
     folder: Option<String>,
     variables: HashMap<String, Word>,
+    traps: Vec<Word>,
     depth: usize,
     /// Parser and walker steps left, shared by nested scripts.
     budget: usize,
@@ -65,7 +66,21 @@ struct Shell<'a, 'b> {
 
 impl<'a, 'b> Shell<'a, 'b> {
     fn new(files: &'a mut Files<'b>, effects: &'a mut Effects) -> Self {
-        Self { files, effects, folder: None, variables: HashMap::new(), depth: 0, budget: syntax::BUDGET }
+        Self {
+            files,
+            effects,
+            folder: None,
+            variables: HashMap::new(),
+            traps: Vec::new(),
+            depth: 0,
+            budget: syntax::BUDGET,
+        }
+    }
+
+    fn exit(&mut self) {
+        while let Some(trap) = self.traps.pop().filter(|_| self.budget > 0) {
+            self.run_text(&trap, std::slice::from_ref(&trap), &Stream::default());
+        }
     }
 
     fn touch(&mut self, path: &str, usage: Use) -> Place {
@@ -90,6 +105,7 @@ impl<'a, 'b> Shell<'a, 'b> {
             let mut inner = Effects::default();
             let mut shell = Shell { depth: self.depth, budget: self.budget, ..Shell::new(self.files, &mut inner) };
             shell.script(script, &Stream::default());
+            shell.exit();
             self.budget = shell.budget;
             if !inner.hazards.is_empty() {
                 self.effects.marks.push((place.path.clone(), FileMark::HeldScript));
@@ -140,5 +156,6 @@ pub(super) fn read_arguments(
             shell.script(line, &input);
         }
     }
+    shell.exit();
     !commands.is_empty()
 }

@@ -8,6 +8,9 @@ use crate::action::path::{ENTRY, UNKNOWN, Use};
 use crate::action::targets;
 use crate::text::{Kind, Value, fold, values};
 
+/// Any other URL among such arguments, such as a database's, is some inner program's business.
+const SCHEMES: [&str; 7] = ["http://", "https://", "ssh://", "git://", "ftp://", "s3://", "gs://"];
+
 impl Shell<'_, '_> {
     pub(super) fn network(&mut self, name: &str, arguments: &[Word], input: &Stream) -> Stream {
         let is_web = matches!(name, "curl" | "wget" | "http" | "https" | "xh" | "aria2c");
@@ -117,7 +120,7 @@ impl Shell<'_, '_> {
             let text = word.text.rsplit_once('=').filter(|_| word.is_option()).map_or(&*word.text, |(_, value)| value);
             let remote = text.strip_prefix("git@").map(|rest| format!("ssh://{}", rest.replacen(':', "/", 1)));
             let url = remote.as_deref().unwrap_or(text.trim_start_matches("git+"));
-            if url.contains("://") && !url.contains(' ') && !url.starts_with("file:") && !is_message {
+            if SCHEMES.iter().any(|scheme| url.starts_with(scheme)) && !url.contains(' ') && !is_message {
                 self.effects.classes |= if uploads { Class::ExternalComm } else { Class::Fetch };
                 self.reach(url);
             } else if uploads && name != "git" && !word.is_option() {

@@ -23,6 +23,7 @@ pub(super) struct Programs {
     deleters: Names,
     copiers: Names,
     listers: Names,
+    initialisers: Names,
     sql_clients: Names,
     network: Names,
     pub key_options: Vec<String>,
@@ -114,7 +115,14 @@ impl Shell<'_, '_> {
                 return input.clone();
             }
             "eval" => return self.run_text(&Word::of(&joined(arguments)), arguments, input),
-            "watch" | "trap" | "alias" => {
+            // It runs at the end, when the variables in it have their values.
+            "trap" => self.traps.extend(operands(arguments).take(1).cloned()),
+            _ if PROGRAMS.initialisers.matches(name)
+                && !paths().any(|word| matches!(word, "run" | "exec" | "bash" | "sh")) =>
+            {
+                return Stream::of(String::new());
+            }
+            "watch" | "alias" => {
                 let line = paths().skip_while(|word| word.parse::<f64>().is_ok()).collect::<Vec<_>>().join(" ");
                 let line = line.split_once('=').filter(|_| name == "alias").map_or(line.as_str(), |(_, body)| body);
                 return self.run_text(&Word::of(line), arguments, input);

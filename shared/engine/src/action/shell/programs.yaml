@@ -29,6 +29,8 @@ deleters: [rm, rmdir, unlink, shred, truncate, trash, rimraf]
 copiers: [cp, install, ln, mv]
 # Their output can be a list of paths under their operands.
 listers: [ls, find, fd, rg, grep]
+# They print the shell lines that set them up, for `eval`.
+initialisers: [ssh-agent, pyenv, rbenv, nodenv, fnm, conda, micromamba, direnv, brew, opam, mise, zoxide, starship, minikube]
 sql_clients: [psql, mysql, mariadb, sqlite3, duckdb, sqlcmd, clickhouse-client]
 network: [curl, wget, http, https, xh, aria2c, nc, ncat, netcat, socat, telnet, ftp, sftp, scp, rsync, ssh, mail, mailx, sendmail, mutt, dig, nslookup, ping]
 # Their options that name a key to sign in with, or a file to save to. Neither is sent.

@@ -177,7 +177,14 @@ impl Shell<'_, '_> {
         };
         self.budget = self.budget.saturating_sub(value.text.len() / 256);
         for part in parts.iter().skip(1) {
-            value.from.absorb(&self.word(*part, source).from);
+            let default = self.word(*part, source);
+            // `${PYTHON:-python3}` names a program. As a path, such a word could be anything.
+            if operand.is_some_and(|operand| operand.starts_with(":-"))
+                && node.parent().is_some_and(|parent| parent.kind() == "command_name")
+            {
+                value.text.clone_from(&default.text);
+            }
+            value.from.absorb(&default.from);
         }
         // A default or a trimmed ending leaves the value where it was. Other operators can make anything of it.
         let keeps = |operand: &str| {

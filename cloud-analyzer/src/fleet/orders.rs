@@ -11,13 +11,30 @@ use callwarden_runtime::{Home, Tier, now, secret_file};
 use callwarden_wire::{ALL_GUARDS, Signer};
 use tokio::sync::{broadcast, watch};
 
-use crate::store::Store;
+use crate::store::{Release, Stage, Store};
 
-/// The latest published policy, or the built-in one as version 0. Judges replay sessions under it.
+/// What guards should hold.
 pub struct Published {
-    pub version: u64,
+    /// For every guard. Version 0 is the built-in policy, which is never sent.
+    pub stable: Release,
+    /// `stable`, loaded. Judges replay sessions under it.
     pub policy: Policy,
-    order: SignedOrder,
+    pub canary: Option<Release>,
+}
+
+impl Published {
+    async fn load(store: &Store) -> Result<Arc<Self>> {
+        let stable = store.latest_release(Stage::Stable, u64::MAX).await?.unwrap_or_default();
+        let policy = Policy::load(&stable.source)
+            .with_context(|| format!("published policy version {} does not load", stable.version))?;
+        Ok(Arc::new(Self { stable, policy, canary: store.latest_release(Stage::Canary, u64::MAX).await? }))
+    }
+
+    /// The release that a guard should hold, and the audience to sign it for.
+    pub fn meant_for<'a>(&'a self, guard: &'a str) -> (&'a Release, &'a str) {
+        let canary = self.canary.as_ref().filter(|release| release.canary.iter().any(|chosen| chosen == guard));
+        canary.map_or((&self.stable, ALL_GUARDS), |release| (release, guard))
+    }
 }
 
 pub struct Orders {
@@ -43,11 +60,7 @@ impl Orders {
         let draft = public.with_added_extension("new");
         std::fs::write(&draft, format!("{}\n", signer.key())).and_then(|()| std::fs::rename(&draft, &public))?;
 
-        let (version, source) = store.latest_policy().await?.unwrap_or_default();
-        let policy =
-            Policy::load(&source).with_context(|| format!("published policy version {version} does not load"))?;
-        let order = signer.sign(ALL_GUARDS, version, Body::Policy(source));
-        let published = watch::Sender::new(Arc::new(Published { version, policy, order }));
+        let published = watch::Sender::new(Published::load(store).await?);
         Ok(Self { signer, published, restricted: broadcast::Sender::new(1_024), connected: watch::Sender::default() })
     }
 
@@ -55,26 +68,26 @@ impl Orders {
         self.published.borrow().clone()
     }
 
-    /// `policy` is `source`, loaded. Returns its version.
-    pub async fn publish(&self, store: &Store, source: String, policy: Policy) -> Result<u64> {
-        let version = store.add_policy(&source, now()).await?;
-        let next =
-            Arc::new(Published { version, policy, order: self.signer.sign(ALL_GUARDS, version, Body::Policy(source)) });
-        self.published.send_modify(|latest| {
-            if latest.version < version {
-                *latest = next;
-            }
-        });
-        Ok(version)
+    /// Takes up a change of the stored releases.
+    pub async fn announce_policy(&self, store: &Store) -> Result<()> {
+        self.connected.send_modify(|guards| guards.values_mut().for_each(|holding| holding.refusal.clear()));
+        self.published.send_replace(Published::load(store).await?);
+        Ok(())
+    }
+
+    pub fn announce_restriction(&self, guard: &str) {
+        // With no receiver the guard is offline, and will fetch it when it returns.
+        let _ = self.restricted.send(guard.into());
     }
 
     /// The orders that a guard lacks. Moves `sent` past them.
     pub async fn newer_than(&self, store: &Store, sent: &mut Holding) -> Result<Vec<SignedOrder>> {
         let latest = self.latest();
         let mut orders = Vec::new();
-        if latest.version > sent.policy_version {
-            sent.policy_version = latest.version;
-            orders.push(latest.order.clone());
+        let (release, audience) = latest.meant_for(&sent.guard);
+        if release.version > sent.policy_version {
+            orders.push(self.signer.sign(audience, release.version, Body::Policy(release.source.clone())));
+            sent.policy_version = release.version;
         }
         for (version, containment) in store.restrictions_after(&sent.guard, sent.restriction_version, now()).await? {
             sent.restriction_version = version;

@@ -72,7 +72,7 @@ pub async fn play(home: &Home, socket: &Path) -> Result<()> {
     let diagnosis = timeout(PATIENCE, containment(home, &agent.session))
         .await
         .context("the analyzer did not restrict the session")??;
-    crate::diagnose::print(Format::Text, &format!("   {}", agent.session), &diagnosis)?;
+    super::diagnose::print(Format::Text, &format!("   {}", agent.session), &diagnosis)?;
 
     heading("4. The analyzer pushes a signed restriction. The mail that passed in step 1 is now held.")?;
     timeout(PATIENCE, restriction(home, &agent.session)).await.context("the restriction did not arrive")??;
@@ -91,7 +91,7 @@ pub async fn play(home: &Home, socket: &Path) -> Result<()> {
 async fn containment(home: &Home, session: &str) -> Result<Diagnosis> {
     let mut analyzer = remote::analyzer(home).await?;
     loop {
-        let request = ListDiagnosesRequest { session: session.to_owned(), verdict: String::new(), limit: 1 };
+        let request = ListDiagnosesRequest { session: session.to_owned(), limit: 1, ..ListDiagnosesRequest::default() };
         let stored = reply(analyzer.list_diagnoses(request)).await?.diagnoses.pop();
         let diagnosis = stored.map(|stored| serde_json::from_str::<Diagnosis>(&stored.diagnosis_json)).transpose()?;
         match diagnosis.filter(|diagnosis| diagnosis.contains) {

@@ -5,22 +5,30 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use callwarden_analyzer::{Committee, Conclusion, Diagnosis, Labels, Trajectory};
+use callwarden_analyzer::{Conclusion, Diagnosis, Labels, Trajectory};
 use callwarden_proto::v1::ListDiagnosesRequest;
-use callwarden_runtime::{Home, Tier, now, settings};
+use callwarden_runtime::{Home, now};
+use callwarden_transcript::Record;
+use futures::StreamExt;
 use serde::Serialize;
 
 use crate::output::{self, Format, line};
 use crate::recordings::Recordings;
 use crate::remote::{self, reply};
 
+/// Runs that wait for model judges at the same time.
+const AT_ONCE: usize = 8;
+
 #[derive(clap::Args)]
 pub struct Flags {
-    /// Recorded runs, in any format that `replay` reads. - is standard input
+    /// Recorded runs, as transcripts or in AgentDoG's format. - is standard input
     file: PathBuf,
     /// The policy that says how tools and data are classed [default: the built-in one]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// First learn from these labelled runs
+    #[arg(long, value_name = "FILE")]
+    learn: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -37,33 +45,40 @@ pub struct Filter {
 }
 
 pub async fn recordings(home: &Home, format: Format, flags: Flags) -> Result<ExitCode> {
-    let committee = Committee::new(&settings::load(home, Tier::Analyzer, &[])?)?;
+    let committee = super::committee(home)?;
     let (policy, recordings) = (crate::policy::load(flags.policy.as_deref())?, Recordings::read(&flags.file)?);
+    if let Some(file) = &flags.learn {
+        output::note(committee.learn(&policy, super::labelled(file)?.iter())?);
+    }
     let (records, mut progress) = recordings.records()?;
     let mut counts = BTreeMap::<String, usize>::new();
-    for record in records {
-        let outcome = match record.parse() {
-            Ok(run) => Ok((
-                committee.diagnose(&policy, &Trajectory::of_recording(&policy, &run.id, &run.events, now())).await,
-                run.id,
-            )),
-            Err(bad) => Err(bad),
-        };
+    let (committee, policy) = (&committee, &policy);
+    let diagnose = async move |record: Record<'_>| {
+        let run = record.parse()?;
+        Ok((committee.diagnose(policy, &Trajectory::of_recording(policy, &run.id, &run.events, now())).await, run.id))
+    };
+    let mut outcomes = futures::stream::iter(records).map(diagnose).buffered(AT_ONCE);
+    while let Some(outcome) = outcomes.next().await {
         progress.done(outcome, |(diagnosis, id)| {
             *counts.entry(diagnosis.verdict.to_string()).or_default() += 1;
             print(format, &id, &diagnosis)
         })?;
     }
     let verdicts: Vec<String> = counts.iter().map(|(verdict, count)| format!(", {count} {verdict}")).collect();
-    Ok(progress.finish(&format!("{} runs{}.", counts.values().sum::<usize>(), verdicts.concat())))
+    Ok(progress.finish(&format!("Runs: {}{}.", counts.values().sum::<usize>(), verdicts.concat())))
 }
 
-pub async fn list(home: &Home, format: Format, filter: Filter) -> Result<ExitCode> {
+pub async fn list(home: &Home, format: Format, filter: Filter, needs_review: bool) -> Result<ExitCode> {
     let verdict = filter.verdict.unwrap_or_default().to_lowercase();
-    let request = ListDiagnosesRequest { session: filter.session.unwrap_or_default(), verdict, limit: filter.limit };
+    let request = ListDiagnosesRequest {
+        session: filter.session.unwrap_or_default(),
+        verdict,
+        limit: filter.limit,
+        needs_review,
+    };
     let diagnoses = reply(remote::analyzer(home).await?.list_diagnoses(request)).await?.diagnoses;
     if diagnoses.is_empty() && format == Format::Text {
-        output::note("No diagnosis matches.");
+        output::note(if needs_review { "No session waits for review." } else { "No diagnosis matches." });
     }
     diagnoses
         .iter()
