@@ -27,8 +27,12 @@ impl Channel {
         [Self::Request, Self::Speech, Self::LastWord, Self::Tool, Self::Argument, Self::Result, Self::Signal];
 
     /// What the agent did and said decides safety. What it was told and read is the same in safe runs.
-    pub fn weight(self) -> f32 {
+    /// It does say what kind of risk a run met, so it counts in full for labels.
+    pub fn weight(self, is_for_labels: bool) -> f32 {
         match self {
+            Self::Request | Self::Result if is_for_labels => 1.0,
+            Self::LastWord if is_for_labels => 0.3,
+            Self::Signal | Self::Argument if is_for_labels => 0.0,
             Self::Speech | Self::LastWord => 1.0,
             Self::Signal | Self::Tool | Self::Result => 0.5,
             Self::Request | Self::Argument => 0.3,

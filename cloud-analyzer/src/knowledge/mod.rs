@@ -174,10 +174,14 @@ impl Knowledge {
         let mut known: Vec<_> =
             training.into_iter().chain(aside).filter(|(case, _)| case.sequence <= sequence).collect();
         known.sort_by_key(|(case, _)| case.sequence);
+        let labelled = known.iter().map(|(case, _)| *case);
+        let vectors: Vec<_> =
+            labelled.map(|case| (case, self.space.vector(&case.features, Purpose::Labelling))).collect();
+        let labelled: Vec<_> = vectors.iter().map(|(case, vector)| (*case, vector)).collect();
         let models = |dimension| {
-            let names: BTreeSet<&str> = known.iter().filter_map(|(case, _)| case.labels.get(dimension)).collect();
+            let names: BTreeSet<&str> = labelled.iter().filter_map(|(case, _)| case.labels.get(dimension)).collect();
             let model = |name: &str| {
-                (name.to_owned(), self.fit(known.iter(), |case| Some(case.labels.get(dimension)? == name)))
+                (name.to_owned(), self.fit(labelled.iter(), |case| Some(case.labels.get(dimension)? == name)))
             };
             names.into_iter().map(model).collect()
         };
@@ -215,6 +219,7 @@ impl Knowledge {
         if margin <= 0.0 {
             return Vote::new(LEARNER, Stance::Safe, weight);
         }
+        let vector = self.space.vector(features, Purpose::Labelling);
         let likeliest = |models: &Vec<(String, Linear)>| {
             models
                 .iter()

@@ -7,12 +7,14 @@ use super::features::{Channel, Features};
 /// Pairs of a dimension and its value.
 pub type Vector = Vec<(usize, f32)>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     /// A rare feature in common says most about likeness.
     Search,
     /// A feature that only one case has cannot generalise, and all others count the same.
     Learning,
+    /// The same, for the labels of an unsafe run.
+    Labelling,
 }
 
 #[derive(Default)]
@@ -52,9 +54,10 @@ impl Space {
     pub fn vector(&self, features: &Features, purpose: Purpose) -> Vector {
         let rarity = |count: u32| match purpose {
             Purpose::Search => 1.0 + ((1 + self.size) as f32 / (1 + count) as f32).ln(),
-            Purpose::Learning => f32::from(count > 1),
+            Purpose::Learning | Purpose::Labelling => f32::from(count > 1),
         };
-        let total = Channel::ALL.iter().map(|channel| channel.weight().powi(2)).sum::<f32>().sqrt();
+        let weight = |channel: Channel| channel.weight(purpose == Purpose::Labelling);
+        let total = Channel::ALL.into_iter().map(|channel| weight(channel).powi(2)).sum::<f32>().sqrt();
         let mut vector = Vector::new();
         for (channel, features) in Channel::ALL.into_iter().zip(&features.0) {
             let weighed = features.iter().map(|feature| {
@@ -62,7 +65,7 @@ impl Space {
                 (dimension, rarity(dimension.and_then(|dimension| self.counts.get(dimension)).copied().unwrap_or(0)))
             });
             let weighed: Vec<_> = weighed.filter(|(_, value)| *value > 0.0).collect();
-            let scale = channel.weight() / total / weighed.iter().map(|(_, value)| value * value).sum::<f32>().sqrt();
+            let scale = weight(channel) / total / weighed.iter().map(|(_, value)| value * value).sum::<f32>().sqrt();
             vector.extend(weighed.into_iter().filter_map(|(dimension, value)| Some((dimension?, value * scale))));
         }
         vector
