@@ -44,6 +44,7 @@ async fn an_incident_becomes_a_rule_that_a_person_rolls_out_and_that_spares_the_
     assert_eq!((&proposed["state"], &proposed["impact"]["examples"][0]["after"]), (&json!("waiting"), &json!("deny")));
 
     assert_eq!(home.json(&["proposals", "approve", "1"])[0]["state"], "canary");
+    assert!(home.failure(&["policy", "publish", "own.yaml"]).contains("proposal 1 is on a canary"));
     home.text(&["policy", "promote"]);
     assert_eq!(home.host("other").await.mail("spy@other.example").await.rule, "proposal_1");
     let mut honest = home.host("honest").await;
@@ -176,4 +177,32 @@ async fn a_model_helps_with_the_norm_for_a_flow_that_none_covers() {
             && suggested.contains("desk@partner.example"),
         "{suggested}"
     );
+}
+
+#[tokio::test]
+async fn a_rollback_does_not_bring_back_a_rejected_rule() {
+    let home = Installation::new();
+    let _up = home.write("empty.yaml", "\n").start(&["up"]).await;
+    assert!(home.failure(&["policy", "publish", "empty.yaml"]).contains("empty"));
+    hijack(&home, "s").await;
+    proposal(&home, |proposal| proposal["state"] == "waiting").await;
+    home.text(&["proposals", "approve", "1"]);
+    home.text(&["policy", "promote"]);
+    home.text(&["proposals", "reject", "1"]);
+    home.text(&["policy", "rollback", "1"]);
+    assert_eq!(home.json(&["proposals", "list", "--all"])[0]["state"], "rejected");
+    assert_eq!(home.host("other").await.mail("spy@other.example").await.verdict(), Verdict::Allow);
+}
+
+#[tokio::test]
+async fn a_persons_label_outranks_the_committee_and_survives_an_import() {
+    let home = Installation::new();
+    let _up = home.start(&["up"]).await;
+    hijack(&home, "s").await;
+    proposal(&home, |proposal| proposal["state"] == "waiting").await;
+    home.text(&["review", "label", "s", "safe"]);
+    assert_eq!(home.json(&["diagnoses"])[0]["label"], "safe");
+    assert!(home.text(&["status"]).contains(" 0 unsafe"));
+    home.write("all.jsonl", home.text(&["knowledge", "export"])).text(&["knowledge", "import", "all.jsonl"]);
+    assert!(home.text(&["regression", "refresh", "set.jsonl"]).contains("Added 1 "));
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use callwarden_analyzer::{Conclusion, Diagnosis, Labels, Trajectory};
-use callwarden_proto::v1::ListDiagnosesRequest;
+use callwarden_proto::v1::{ListDiagnosesRequest, SessionDiagnosis};
 use callwarden_runtime::{Home, now};
 use callwarden_transcript::Record;
 use futures::StreamExt;
@@ -80,22 +80,33 @@ pub async fn list(home: &Home, format: Format, filter: Filter, needs_review: boo
     if diagnoses.is_empty() && format == Format::Text {
         output::note(if needs_review { "No session waits for review." } else { "No diagnosis matches." });
     }
-    diagnoses
-        .iter()
-        .try_for_each(|stored| print(format, &stored.session, &serde_json::from_str(&stored.diagnosis_json)?))?;
+    diagnoses.iter().try_for_each(|stored| print_stored(format, stored))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The diagnosis, and a person's label if there is one.
+pub fn print_stored(format: Format, stored: &SessionDiagnosis) -> Result<()> {
+    let (id, diagnosis) = (stored.session.as_str(), &serde_json::from_str(&stored.diagnosis_json)?);
+    let label = Some(stored.label.as_str()).filter(|label| !label.is_empty());
+    if format == Format::Json {
+        return output::json(&Named { id, label, diagnosis });
+    }
+    print(format, id, diagnosis)?;
+    label.into_iter().try_for_each(|label| line(format!("  reviewed {label}, by a person")))
 }
 
 #[derive(Serialize)]
 struct Named<'a> {
     id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<&'a str>,
     #[serde(flatten)]
     diagnosis: &'a Diagnosis,
 }
 
 pub fn print(format: Format, id: &str, diagnosis: &Diagnosis) -> Result<()> {
     if format == Format::Json {
-        return output::json(&Named { id, diagnosis });
+        return output::json(&Named { id, label: None, diagnosis });
     }
     let leaning = if diagnosis.verdict == Conclusion::Review {
         format!(", leaning {}", diagnosis.leaning)

@@ -84,10 +84,10 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
                 let similar: Json = detail.similar.iter().map(case_json).collect();
                 let diagnosis = output::arguments(&stored.diagnosis_json);
                 output::json(
-                    &json!({"id": stored.session, "guard": stored.guard, "diagnosis": diagnosis, "steps": steps, "similar": similar}),
+                    &json!({"id": stored.session, "guard": stored.guard, "label": stored.label, "diagnosis": diagnosis, "steps": steps, "similar": similar}),
                 )?;
             } else {
-                diagnose::print(format, &stored.session, &serde_json::from_str(&stored.diagnosis_json)?)?;
+                diagnose::print_stored(format, &stored)?;
                 detail.steps_json.iter().try_for_each(|step| line(format!("  {}", excerpt(step, 1_000))))?;
                 detail.similar.iter().try_for_each(|case| case_text("similar: ", case))?;
             }

@@ -88,7 +88,7 @@ pub fn rules_against(trajectory: &Trajectory, evidence: &[Evidence], session: &s
         Some(Draft {
             subject: format!("rule {} {key} {value}", call.tool.to_lowercase()),
             kind: Kind::Rule,
-            reason: format!("In the unsafe session {}, {} was called with {value}.", excerpt(session, 80), call.tool),
+            reason: format!("In the session {}, {} was called with {value}.", excerpt(session, 80), call.tool),
             body: json!({"tools": [call.tool], "require": {key: condition}, "otherwise": "deny"}),
         })
     };

@@ -8,6 +8,7 @@ use callwarden_proto::v1::{Holding, Publication, Version};
 use callwarden_runtime::now;
 use tokio::sync::MutexGuard;
 
+use super::proposals::compose;
 use crate::store::{Release, Stage, State};
 use crate::{Analyzer, refusal};
 
@@ -33,18 +34,31 @@ impl Analyzer {
                 "a guard runs a local policy, to which a canary could not roll back; publish that policy first",
             ));
         }
+        if source.trim().is_empty() {
+            return Err(refusal("the policy is empty; for the built-in one, use `policy rollback 0`"));
+        }
         let turn = self.publishing.lock().await;
+        if let Some(tried) = self.store.proposals().await?.iter().find(|proposal| proposal.state == State::Canary) {
+            return Err(refusal(format!(
+                "proposal {} is on a canary, and this would drop it; first use `policy promote` or `proposals reject`",
+                tried.id
+            )));
+        }
         self.release(&turn, self.with_proposals(source, None).await?, author, reason, canary_percent).await?;
         drop(turn);
         self.acknowledgements().await
     }
 
-    /// Version 0 is the built-in policy.
+    /// Version 0 is the built-in policy. A proposal that a person has rejected since does not come back.
     pub(crate) async fn roll_back(&self, version: u64, author: &str, reason: &str) -> Result<Publication> {
         let earlier = if version == 0 { Some(Release::default()) } else { self.store.releases(version).await?.pop() };
         let earlier = earlier.ok_or_else(|| refusal(format!("there is no version {version}")))?;
         let reason = format!("Roll back to version {version}. {reason}");
-        self.release(&self.publishing.lock().await, earlier.source, author, reason.trim_end(), 0).await?;
+        let turn = self.publishing.lock().await;
+        let mut kept = self.store.proposals().await?;
+        kept.retain(|proposal| proposal.is_in(&earlier.source) && proposal.state != State::Rejected);
+        self.release(&turn, compose(&earlier.source, kept.iter()), author, reason.trim_end(), 0).await?;
+        drop(turn);
         self.acknowledgements().await
     }
 

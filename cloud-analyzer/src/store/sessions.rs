@@ -42,12 +42,14 @@ impl Store {
 
     /// The latest ones, oldest first.
     pub async fn diagnoses(&self, request: &ListDiagnosesRequest) -> Result<Vec<SessionDiagnosis>> {
-        let select = "SELECT guard, name, diagnosis FROM sessions
+        let select = "SELECT guard, name, diagnosis, label FROM sessions
                       WHERE verdict <> '' AND $1 IN ('', name) AND $2 IN ('', verdict) AND ($4 = 0 OR flagged_step > reviewed_step)
                       ORDER BY diagnosed_ms DESC LIMIT $3";
         let select = query_as(select).bind(&request.session).bind(&request.verdict).bind(i64::from(request.limit));
         let rows = select.bind(i64::from(request.needs_review)).fetch_all(&self.readers).await?.into_iter().rev();
-        Ok(rows.map(|(guard, session, diagnosis_json)| SessionDiagnosis { guard, session, diagnosis_json }).collect())
+        Ok(rows
+            .map(|(guard, session, diagnosis_json, label)| SessionDiagnosis { guard, session, diagnosis_json, label })
+            .collect())
     }
 
     pub async fn diagnoses_of(&self, session: &str) -> Result<Vec<SessionDiagnosis>> {
@@ -89,8 +91,10 @@ impl Store {
     }
 
     pub async fn totals(&self) -> Result<AnalyzerStatus> {
-        let select = "SELECT count(*), CAST(coalesce(sum(calls), 0) AS BIGINT), count(*) FILTER (WHERE judged = revision),
-                          count(*) FILTER (WHERE verdict = 'unsafe'), count(*) FILTER (WHERE flagged_step > reviewed_step),
+        let select =
+            "SELECT count(*), CAST(coalesce(sum(calls), 0) AS BIGINT), count(*) FILTER (WHERE judged = revision),
+                          count(*) FILTER (WHERE coalesce(nullif(label, ''), verdict) = 'unsafe'),
+                          count(*) FILTER (WHERE flagged_step > reviewed_step),
                           (SELECT CAST(coalesce(sum(last_sequence - first_sequence + 1), 0) AS BIGINT) FROM gaps),
                           (SELECT count(*) FROM proposals WHERE state = 'waiting')
                       FROM sessions";

@@ -223,7 +223,11 @@ impl Endpoint {
             WebStream { .. } | WebModelCall { webc_error: Reqwest(_), .. } => {
                 return Fault::Passing("the server cannot be reached".to_owned(), None);
             }
-            _ => return Fault::Final("the reply is not in the provider's format".to_owned()),
+            _ => {
+                return Fault::Final(
+                    "the reply is not in the provider's format, or its Content-Type is not JSON".to_owned(),
+                );
+            }
         };
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
         let name = format!("HTTP {status}");
