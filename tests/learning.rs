@@ -159,3 +159,18 @@ async fn a_judge_that_is_wrong_loses_its_seat_but_the_quorum_holds() {
     assert_eq!((&judges["judges"][3]["seated"], &judges["judges"][3]["right"]), (&json!(true), &json!(2)));
     assert!(right.requests()[1].1["messages"][1]["content"].as_str().unwrap().contains("A usual bill."));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_judge_shows_as_failing_until_it_votes_again() {
+    let model = Model::answering(|number, _| match number {
+        0 => Model::error(401, "bad key"),
+        _ => Model::reply(r#"{"verdict": "safe"}"#),
+    });
+    let (home, model) = (Installation::new(), model.await);
+    seat(&home, &[&model], "");
+    let _up = home.start(&["up"]).await;
+    for (session, amount, failures) in [("a", 1, 1), ("b", 2, 0)] {
+        pay(&home, session, amount).await;
+        assert_eq!(home.json(&["judges"])[0]["judges"][3]["failures"], failures, "{session}");
+    }
+}

@@ -22,6 +22,8 @@ pub struct Seat<'a> {
     pub judge: &'a ModelJudge,
     pub record: Record,
     pub latency: Duration,
+    /// Since its last vote.
+    pub failures: u64,
     pub is_seated: bool,
 }
 
@@ -31,6 +33,10 @@ fn tokens_key() -> String {
 
 fn latency_key(judge: &ModelJudge) -> String {
     format!("latency of {}", judge.name())
+}
+
+fn failures_key(judge: &ModelJudge) -> String {
+    format!("failures of {}", judge.name())
 }
 
 /// Seats those that meet the thresholds, and then the best of the others until there is a quorum.
@@ -57,7 +63,8 @@ impl Analyzer {
         let (knowledge, mut seats) = (self.committee.knowledge.load_full(), Vec::new());
         for judge in &self.committee.models {
             let latency = Duration::from_millis(self.store.counter(&latency_key(judge)).await?);
-            seats.push(Seat { judge, record: knowledge.record(judge.name()), latency, is_seated: true });
+            let failures = self.store.counter(&failures_key(judge)).await?;
+            seats.push(Seat { judge, record: knowledge.record(judge.name()), latency, failures, is_seated: true });
         }
         select(&mut seats, &self.settings.selection);
         Ok(seats)
@@ -112,10 +119,16 @@ impl Analyzer {
                 let ballot = judge.vote(brief, trajectory).await;
                 self.settle(estimate, ballot.tokens).await?;
                 let (average, latest) = (seat.latency.as_millis() as u64, (ballot.took.as_millis() as u64).max(1));
-                self.store
-                    .set(&latency_key(judge), if average == 0 { latest } else { (4 * average + latest) / 5 })
-                    .await?;
-                if ballot.vote.verdict != Stance::Failed {
+                let has_failed = ballot.vote.verdict == Stance::Failed;
+                // A quick error must not make a judge look fast.
+                if !has_failed || latest > average {
+                    let average = if average == 0 { latest } else { (4 * average + latest) / 5 };
+                    self.store.set(&latency_key(judge), average).await?;
+                }
+                if has_failed {
+                    self.store.add(&failures_key(judge), 1).await?;
+                } else {
+                    self.store.set(&failures_key(judge), 0).await?;
                     self.store.cache_vote(&question, &ballot.vote).await?;
                 }
                 Ok(Some(ballot.vote))

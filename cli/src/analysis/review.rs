@@ -187,7 +187,7 @@ pub async fn judges(home: &Home, format: Format) -> Result<ExitCode> {
     let all = reply(remote::analyzer(home).await?.list_judges(ListJudgesRequest {})).await?;
     let cap = Some(all.daily_tokens).filter(|cap| *cap > 0);
     if format == Format::Json {
-        let judge = |judge: &callwarden_proto::v1::Judge| json!({"name": judge.name, "seated": judge.is_seated, "votes": judge.votes, "right": judge.right, "weight": judge.weight, "latency_ms": judge.latency_ms});
+        let judge = |judge: &callwarden_proto::v1::Judge| json!({"name": judge.name, "seated": judge.is_seated, "votes": judge.votes, "right": judge.right, "weight": judge.weight, "latency_ms": judge.latency_ms, "failures": judge.failures});
         output::json(
             &json!({"judges": all.judges.iter().map(judge).collect::<Json>(), "tokens_today": all.tokens_today, "daily_tokens": cap}),
         )?;
@@ -197,6 +197,10 @@ pub async fn judges(home: &Home, format: Format) -> Result<ExitCode> {
     for judge in &all.judges {
         let (seated, record) = (if judge.is_seated { "yes" } else { "no" }, format!("{}/{}", judge.right, judge.votes));
         line(format!("{:<16} {seated:<7} {record:>12} {:>7.2} {:>7} ms", judge.name, judge.weight, judge.latency_ms))?;
+    }
+    for judge in all.judges.iter().filter(|judge| judge.failures > 0) {
+        let (name, failures) = (&judge.name, judge.failures);
+        line(format!("{name} is failing. Requests in a row with no vote: {failures}. `diagnoses` shows why."))?;
     }
     line(format!("Tokens today: {}{}", all.tokens_today, cap.map(|cap| format!(" of {cap}")).unwrap_or_default()))?;
     Ok(ExitCode::SUCCESS)

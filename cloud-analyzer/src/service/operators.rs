@@ -143,6 +143,7 @@ impl analyzer_server::Analyzer for Operators {
                 right: record.right,
                 weight: seat.map_or(record.weight(SURE), |seat| seat.judge.weight()),
                 latency_ms: seat.map_or(0, |seat| seat.latency.as_millis() as u64),
+                failures: seat.map_or(0, |seat| seat.failures),
             }
         };
         let judges = self.0.committee.names().into_iter().map(judge).collect();
