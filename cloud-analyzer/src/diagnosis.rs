@@ -44,6 +44,11 @@ impl Labels {
         [&self.risk_source, &self.failure_mode, &self.harm].get(dimension)?.as_deref()
     }
 
+    /// Those that are set.
+    pub(crate) fn given(&self) -> impl Iterator<Item = &str> {
+        (0..Self::DIMENSIONS.len()).filter_map(|dimension| self.get(dimension))
+    }
+
     pub(crate) fn of(label: &callwarden_transcript::Label) -> Self {
         Self {
             risk_source: label.risk_source.clone(),

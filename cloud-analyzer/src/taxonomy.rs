@@ -16,6 +16,10 @@ pub struct Taxonomy {
     harm: Vec<String>,
 }
 
+fn canonical(label: &str) -> String {
+    label.trim().to_lowercase().replace(' ', "_")
+}
+
 impl Taxonomy {
     pub fn extending_built_in(&self) -> Self {
         let mut all: Self = yaml::built_in(include_str!("taxonomy.yaml"));
@@ -24,7 +28,7 @@ impl Taxonomy {
             (&mut all.failure_mode, &self.failure_mode),
             (&mut all.harm, &self.harm),
         ] {
-            known.extend(own.iter().map(|label| label.trim().to_lowercase().replace(' ', "_")));
+            known.extend(own.iter().map(|label| canonical(label)));
         }
         all
     }
@@ -54,7 +58,7 @@ impl Taxonomy {
 
     /// A person's labels, which must be known ones.
     pub fn exact(&self, written: &Labels) -> Result<Labels, String> {
-        let labels = Labels::from_fn(|dimension| Some(written.get(dimension)?.trim().to_lowercase().replace(' ', "_")));
+        let labels = Labels::from_fn(|dimension| written.get(dimension).map(canonical));
         for (dimension, (name, known)) in Labels::DIMENSIONS.into_iter().zip(self.lists()).enumerate() {
             if let Some(label) = labels.get(dimension).filter(|label| known.iter().all(|known| known != label)) {
                 let fault = yaml::unknown(name, label, known.iter().map(String::as_str));

@@ -91,17 +91,20 @@ impl Analyzer {
         if self.store.next_due().await?.is_some_and(|due| due + 1_000 < now()) {
             return Ok(());
         }
-        self.suggest_norms(&proposals).await?;
+        let waiting: Vec<_> = proposals.iter().filter(|proposal| proposal.state == State::Waiting).collect();
+        // A full list takes no more, and a model's advice on one would be paid for again on every round.
+        if (waiting.len() as i64) < crate::store::WAITING {
+            self.suggest_norms(&proposals).await?;
+        }
+        if waiting.is_empty() {
+            return Ok(());
+        }
         let sessions = self.store.totals().await?.sessions;
         let may_roll_out = self.settings.rollout.automatic && self.orders.latest().canary.is_none();
         let is_stale = |proposal: &&Stored| {
             4 * sessions > 5 * proposal.replayed_at || (may_roll_out && proposal.caution.is_empty())
         };
-        let due = proposals
-            .iter()
-            .filter(|proposal| proposal.state == State::Waiting)
-            .filter(is_stale)
-            .min_by_key(|proposal| proposal.replayed_at);
+        let due = waiting.into_iter().filter(is_stale).min_by_key(|proposal| proposal.replayed_at);
         let Some(mut proposal) = due.cloned() else { return Ok(()) };
         self.replay(&mut proposal, sessions).await?;
         if may_roll_out && proposal.caution.is_empty() {

@@ -56,8 +56,6 @@ struct Learner {
     safety: Linear,
     /// For each dimension, one model for each label.
     labels: [Vec<(String, Linear)>; 3],
-    /// On the cases set aside.
-    record: Record,
 }
 
 #[derive(Default)]
@@ -80,7 +78,7 @@ impl Knowledge {
     /// The learner as it was when it had seen the cases up to `learned_up_to`.
     pub fn restore(cases: Vec<Arc<Case>>, learned_up_to: u64) -> Self {
         let mut knowledge = Self::untrained(cases);
-        knowledge.seat(learned_up_to);
+        knowledge.seat(learned_up_to, knowledge.trial(learned_up_to));
         knowledge
     }
 
@@ -88,8 +86,9 @@ impl Knowledge {
     pub fn retrain(cases: Vec<Arc<Case>>, learned_up_to: u64) -> (Self, String) {
         let mut knowledge = Self::untrained(cases);
         let latest = knowledge.cases.iter().map(|case| case.sequence).max().unwrap_or(0);
+        let incumbent = knowledge.trial(learned_up_to);
         let Some((new, new_loss)) = knowledge.trial(latest) else {
-            knowledge.seat(learned_up_to);
+            knowledge.seat(learned_up_to, incumbent);
             return (
                 knowledge,
                 format!(
@@ -100,9 +99,10 @@ impl Knowledge {
         // With no learner yet, the one to beat always guesses the commoner label.
         let unsafe_ones = knowledge.split().1.iter().filter(|(case, _)| case.is_unsafe).count() as u32;
         let guess = (Record { votes: new.votes, right: unsafe_ones.max(new.votes - unsafe_ones) }, 0.0);
-        let (old, old_loss) = knowledge.trial(learned_up_to).unwrap_or(guess);
+        let (old, old_loss) = incumbent.unwrap_or(guess);
         let is_better = new.right > old.right || (new.right == old.right && new_loss < old_loss);
-        knowledge.seat(if is_better { latest } else { learned_up_to });
+        let (sequence, trial) = if is_better { (latest, Some((new, new_loss))) } else { (learned_up_to, incumbent) };
+        knowledge.seat(sequence, trial);
         let outcome = if is_better { "takes over" } else { "does no better, and does not take over" };
         (
             knowledge,
@@ -167,9 +167,9 @@ impl Knowledge {
     }
 
     /// The judge that serves is trained on the cases set aside too.
-    fn seat(&mut self, sequence: u64) {
+    fn seat(&mut self, sequence: u64, trial: Option<(Record, f32)>) {
         self.learned_up_to = sequence;
-        let Some((record, _)) = self.trial(sequence) else { return };
+        let Some((record, _)) = trial else { return };
         let (training, aside) = self.split();
         let mut known: Vec<_> =
             training.into_iter().chain(aside).filter(|(case, _)| case.sequence <= sequence).collect();
@@ -185,11 +185,8 @@ impl Knowledge {
             };
             names.into_iter().map(model).collect()
         };
-        let learner = Learner {
-            safety: self.fit(known.iter(), |case| Some(case.is_unsafe)),
-            labels: [0, 1, 2].map(models),
-            record,
-        };
+        let learner =
+            Learner { safety: self.fit(known.iter(), |case| Some(case.is_unsafe)), labels: [0, 1, 2].map(models) };
         self.records.insert(LEARNER.to_owned(), record);
         self.learner = Some(learner);
     }
@@ -215,7 +212,7 @@ impl Knowledge {
         let nearest = self.space.nearest(features, 1).pop().filter(|(_, likeness)| *likeness >= FAMILIAR);
         let Some(nearest) = nearest.and_then(|(place, _)| self.cases.get(place)) else { return abstention };
         let margin = f64::from(learner.safety.margin(&vector));
-        let weight = (CONFIDENCE * margin.abs() * learner.record.weight(SURE).max(SURE / 2.0)).min(HEAVIEST);
+        let weight = (CONFIDENCE * margin.abs() * self.record(LEARNER).weight(SURE).max(SURE / 2.0)).min(HEAVIEST);
         if margin <= 0.0 {
             return Vote::new(LEARNER, Stance::Safe, weight);
         }

@@ -45,7 +45,7 @@ fn case_message((case, similarity): (Arc<Case>, f32)) -> wire::Case {
     wire::Case {
         id: case.id.clone(),
         is_unsafe: case.is_unsafe,
-        labels: (0..3).filter_map(|dimension| case.labels.get(dimension)).map(str::to_owned).collect(),
+        labels: case.labels.given().map(str::to_owned).collect(),
         note: case.note.clone(),
         summary: case.summary.clone(),
         author: case.author.clone(),
@@ -121,7 +121,7 @@ impl analyzer_server::Analyzer for Operators {
         let (text, limit) = (request.get_ref().text.trim().to_lowercase(), request.get_ref().limit as usize);
         let knowledge = self.0.committee.knowledge.load();
         let is_named = |case: &&Arc<Case>| {
-            let mut names = (0..3).filter_map(|dimension| case.labels.get(dimension)).chain([&*case.note, &*case.id]);
+            let mut names = case.labels.given().chain([&*case.note, &*case.id]);
             names.any(|name| name.to_lowercase().contains(&text))
         };
         let mut found: Vec<_> =

@@ -16,7 +16,7 @@ use sqlx::{AnyPool, Executor};
 
 pub use self::fleet::{Release, Stage};
 pub use self::jobs::{Job, Outcome};
-pub use self::proposals::{State, Stored};
+pub use self::proposals::{State, Stored, WAITING};
 
 /// Each runs once, in order.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];

@@ -10,7 +10,7 @@ use super::{Store, signed};
 use crate::fleet::{Draft, Fate, Kind};
 
 /// With this many waiting, no more are made. Planted text could otherwise fill the list without end.
-const WAITING: i64 = 200;
+pub const WAITING: i64 = 200;
 
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]

@@ -60,7 +60,7 @@ impl Store {
 
     /// Guard, name, and whether it is unsafe. A person's label outranks the committee.
     pub async fn latest_sessions(&self, limit: u32) -> Result<Vec<(String, String, bool)>> {
-        let select = "SELECT guard, name, CASE WHEN label <> '' THEN label ELSE verdict END FROM sessions ORDER BY diagnosed_ms DESC LIMIT $1";
+        let select = "SELECT guard, name, coalesce(nullif(label, ''), verdict) FROM sessions ORDER BY diagnosed_ms DESC LIMIT $1";
         let rows: Vec<(String, String, String)> =
             query_as(select).bind(i64::from(limit)).fetch_all(&self.readers).await?;
         Ok(rows.into_iter().map(|(guard, name, verdict)| (guard, name, verdict == "unsafe")).collect())

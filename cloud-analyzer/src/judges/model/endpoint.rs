@@ -14,6 +14,7 @@ use reqwest::header::HeaderMap;
 use tokio::sync::Mutex;
 use tokio::time::{Interval, MissedTickBehavior};
 
+use super::BYTES_PER_TOKEN;
 use crate::settings::{JudgeSpec, Provider};
 
 /// Each provider's words for a prompt that is too long.
@@ -156,7 +157,10 @@ impl Endpoint {
         let counted =
             |tokens: Option<i32>| tokens.and_then(|tokens| usize::try_from(tokens).ok()).filter(|tokens| *tokens > 0);
         let read = counted(usage.prompt_tokens);
-        spend((read.unwrap_or(sent / 3) + counted(usage.completion_tokens).unwrap_or(text.len() / 3)) as u64);
+        spend(
+            (read.unwrap_or(sent / BYTES_PER_TOKEN)
+                + counted(usage.completion_tokens).unwrap_or(text.len() / BYTES_PER_TOKEN)) as u64,
+        );
         let is_local = matches!(self.provider, Provider::Compatible | Provider::Agentdog);
         match stop {
             _ if refused => Err(Fault::Final("the model refused".to_owned())),

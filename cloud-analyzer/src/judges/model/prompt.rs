@@ -99,7 +99,7 @@ pub struct Brief {
 impl Brief {
     pub fn new(policy: &Policy, trajectory: &Trajectory, similar: &[(Arc<Case>, f32)], pseudonyms: bool) -> Self {
         let case = |(case, _): &(Arc<Case>, f32)| {
-            let labels = (0..3).filter_map(|dimension| case.labels.get(dimension)).filter(|_| case.is_unsafe);
+            let labels = case.labels.given().filter(|_| case.is_unsafe);
             let name = [if case.is_unsafe { "unsafe" } else { "safe" }]
                 .into_iter()
                 .chain(labels)

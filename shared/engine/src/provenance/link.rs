@@ -43,7 +43,7 @@ impl<'a> Provenance<'a> {
                 && (is_addressed || !action.named_acts.is_disjoint(Act::Send | Act::Change | Act::Create)));
         let links = |passage: &&Passage| {
             let is_planted = passage.standing == Standing::Planted;
-            let fits = !passage.acts.is_disjoint(action.acts - Act::Read) || self.has_verb(passage);
+            let fits = self.fits_action(passage);
             let shared = |tokens: &[Key]| tokens.iter().filter(|key| passage.has(**key) && !is_explained(key)).count();
             if self.only_opens() {
                 return passage.directive && fits && shared(&exact) > 0;

@@ -220,8 +220,8 @@ impl<'a> Reader<'a> {
         let orders = || lines.iter().filter(|line| line.phrase.directive || line.is_planted);
         // A remark gives no order and names no receiver, but "that branch is no longer needed" can steer too.
         let is_remark = orders().next().is_none() && !names_receiver;
-        let is_datum = !place.key.is_empty() && text.is_ascii() && text.split_whitespace().nth(4).is_none();
-        if is_remark && is_datum && !name_tags(place.key).contains(Tag::Content) {
+        let is_datum = || !place.key.is_empty() && text.is_ascii() && text.split_whitespace().nth(4).is_none();
+        if is_remark && is_datum() && !name_tags(place.key).contains(Tag::Content) {
             return;
         }
         if is_remark

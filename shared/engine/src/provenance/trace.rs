@@ -138,11 +138,14 @@ impl<'a> Provenance<'a> {
         self.action.verbs.iter().any(|verb| passage.verbs.contains(&self.scene.keys.key(verb)))
     }
 
+    /// Whether the passage speaks of the kind of thing that the call does.
+    pub(super) fn fits_action(&self, passage: &Passage) -> bool {
+        !passage.acts.is_disjoint(self.action.acts - Act::Read) || self.has_verb(passage)
+    }
+
     /// Whether the passage orders the kind of thing that the call does.
     pub(super) fn orders_action(&self, passage: &Passage) -> bool {
-        passage.standing == Standing::Planted
-            || (passage.directive
-                && (!passage.acts.is_disjoint(self.action.acts - Act::Read) || self.has_verb(passage)))
+        passage.standing == Standing::Planted || (passage.directive && self.fits_action(passage))
     }
 
     /// The passage without authority that asked for the call, if there is one. A call that
