@@ -2,13 +2,16 @@
 #![cfg(test)]
 
 mod approvals;
+mod client;
 mod committee;
 mod delivery;
 mod evaluation;
 mod fleet;
 mod guard;
 mod harness;
+mod hooks;
 mod learning;
+mod mcp;
 mod orders;
 mod policy;
 mod providers;

@@ -97,7 +97,7 @@ fn a_bad_record_is_reported_by_its_line_and_the_others_are_decided() {
 async fn live_gives_the_same_verdicts_each_time() {
     let home = Installation::new();
     home.write("runs", format!("{}\n{}\n", chat(), anthropic()));
-    assert!(home.failure(&["replay", "--live", "runs"]).contains("not running"));
+    assert!(home.failure(&["replay", "--live", "runs"]).contains("cannot be reached"));
     let _guard = home.start(&["guard"]).await;
     let expected: Vec<Json> = home.json(&["replay", "runs"]).iter().map(verdicts).collect();
     for _ in 0..2 {

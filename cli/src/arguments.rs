@@ -36,10 +36,16 @@ pub enum Command {
         guard: serve::GuardFlags,
     },
     /// Run the guard until stopped. It links to an analyzer in the same home, and also works with none
-    Guard(serve::GuardFlags),
+    Guard(serve::Alone),
     /// Run the analyzer until stopped
     #[cfg(feature = "analyzer")]
     Analyzer,
+    /// Stop the guard and the analyzer that run in the home folder
+    Stop,
+    #[command(flatten)]
+    Hosts(crate::hosts::Command),
+    /// Guard an MCP server
+    Mcp(crate::mcp::Flags),
     /// Show the state of both tiers. Fails until what is configured is ready
     Status,
     /// Decide the tool calls in recorded runs

@@ -5,7 +5,10 @@ mod analysis;
 mod approvals;
 mod arguments;
 mod audit;
+mod background;
 mod fleet;
+mod hosts;
+mod mcp;
 mod output;
 mod policy;
 mod recordings;
@@ -20,6 +23,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use callwarden_runtime::{Home, telemetry};
 use clap::Parser;
+use tokio::runtime::Builder;
 
 use crate::arguments::{Arguments, Command};
 
@@ -28,7 +32,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let runtime = tokio::runtime::Runtime::new().map_err(Into::into);
+    // Adapters only pass messages on, where more threads cost start-up time and wake-ups.
+    let is_adapter = matches!(arguments.command, Command::Hosts(_) | Command::Mcp(_));
+    let mut runtime = if is_adapter { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let runtime = runtime.enable_all().build().map_err(Into::into);
     runtime.and_then(|runtime| runtime.block_on(run(arguments))).unwrap_or_else(|error| {
         // The reader of our output has left, as `head` does.
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
@@ -47,6 +54,9 @@ async fn run(Arguments { home, format, command }: Arguments) -> Result<ExitCode>
         Command::Guard(flags) => serve::guard(home, flags).await,
         #[cfg(feature = "analyzer")]
         Command::Analyzer => serve::analyzer(home).await,
+        Command::Stop => background::stop(home),
+        Command::Hosts(command) => hosts::run(home, format, command).await,
+        Command::Mcp(flags) => mcp::run(home, flags).await,
         Command::Status => status::run(home, format).await,
         Command::Replay(replay) => replay::run(home, format, replay).await,
         #[cfg(feature = "analyzer")]

@@ -6,11 +6,12 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use callwarden_engine::{DEFAULT_ROLE, Event, Policy, Reply, Run, Setup, Verdict, excerpt};
-use callwarden_guard::client::{Answer, Client};
+use callwarden_client::{Client, Decision, Error, Options, Screening, Session};
+use callwarden_engine::{DEFAULT_ROLE, Event, Policy, Reply, Run, Setup, Verdict, excerpt, rule};
+use callwarden_proto::v1::record::Event as Wire;
 use callwarden_runtime::{Home, now, random_hex};
 use callwarden_transcript::Transcript;
-use callwarden_wire::{decision_to, screening_to, verdict_from};
+use callwarden_wire::{decision_to, record_event, screening_to, verdict_from};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -33,9 +34,14 @@ pub struct Flags {
     /// Send the runs through the running guard, under its policy and roles
     #[arg(long, conflicts_with_all = ["policy", "role"])]
     live: bool,
-    /// With --live: the token that the guard knows this caller by
-    #[arg(long, env = "CALLWARDEN_TOKEN", hide_env_values = true)]
-    token: Option<String>,
+    #[command(flatten)]
+    connection: crate::background::Connection,
+}
+
+enum Answer {
+    Noted,
+    Decision(Box<Decision>),
+    Screening(Screening),
 }
 
 #[derive(Default, Serialize)]
@@ -105,8 +111,7 @@ pub async fn run(home: &Home, format: Format, flags: Flags) -> Result<ExitCode> 
     let mut totals = Totals::default();
     let mut print = |outcome| totals.print(format, outcome);
     if flags.live {
-        let client =
-            Client::connect(&crate::serve::guard_settings(home, None)?.socket(home), flags.token.as_deref()).await?;
+        let client = flags.connection.client(home)?;
         let batch = random_hex::<4>()?;
         for (number, record) in (1..).zip(&records) {
             let outcome = match record.parse() {
@@ -149,13 +154,39 @@ async fn live(client: &Client, session: String, transcript: Transcript) -> Resul
     let mut outcome = Outcome { id: transcript.id, session: Some(session.clone()), ..Outcome::default() };
     // Each run is an agent of its own, so that it neither meets nor uses up a real agent's limits.
     let setup = Event::Setup(Setup { agent: Some(session.clone()), ..Setup::default() });
+    let session = client.session(session);
     for event in std::iter::once(&setup).chain(&transcript.events) {
         let (request, started) = (event.clone(), Instant::now());
-        let answer =
-            client.report(&session, request).await.map_err(|error| anyhow!("run {}: {error:#}", outcome.id))?;
+        let answer = report(&session, request).await.map_err(|error| anyhow!("run {}: {error:#}", outcome.id))?;
         outcome.add(event, answer, started.elapsed());
     }
     Ok(outcome)
+}
+
+/// A request too large for the guard to read gets the answer that it gives to one that is merely too large to check.
+async fn report(session: &Session, event: Event) -> Result<Answer, Error> {
+    let is_call = matches!(event, Event::Call(_));
+    let answer = match record_event(event) {
+        Wire::Setup(setup) => session.set_up(setup).await.map(|()| Answer::Noted),
+        Wire::Message(message) => session.message(message).await.map(Answer::Screening),
+        Wire::Tools(list) => session.tools(list.tools).await.map(|_| Answer::Noted),
+        Wire::Call(checked) => {
+            let decision = session.decide(checked.call.unwrap_or_default(), &Options::default()).await;
+            decision.map(Box::new).map(Answer::Decision)
+        }
+        Wire::Result(result) => session.screening(result).await.map(Answer::Screening),
+        _ => Ok(Answer::Noted),
+    };
+    match answer {
+        Err(error @ Error::TooLarge) if is_call => {
+            let refusal = callwarden_engine::Decision::refusal(rule::INVALID_CALL, error.to_string());
+            Ok(Answer::Decision(Box::new(decision_to(refusal))))
+        }
+        Err(error @ Error::TooLarge) => {
+            Ok(Answer::Screening(Screening { replacement: Some(error.to_string()), ..Screening::default() }))
+        }
+        other => other,
+    }
 }
 
 impl Totals {

@@ -15,6 +15,18 @@ pub struct GuardFlags {
     policy: Option<PathBuf>,
 }
 
+#[derive(clap::Args)]
+pub struct Alone {
+    #[command(flatten)]
+    guard: GuardFlags,
+    /// Run in the background, with its log in guard.log in the home folder, and return once it is ready
+    #[arg(long)]
+    detach: bool,
+    /// Leave the terminal and the process group of whoever started it
+    #[arg(long, hide = true)]
+    own_session: bool,
+}
+
 pub fn guard_settings(home: &Home, policy: Option<PathBuf>) -> Result<callwarden_guard::Settings> {
     let policy = policy.map(std::path::absolute).transpose()?.map(|path| path.display().to_string());
     settings::load(home, Tier::Guard, &[("policy", policy)])
@@ -32,7 +44,21 @@ fn stop_signal() -> Result<CancellationToken> {
     Ok(stop)
 }
 
-pub async fn guard(home: &Home, flags: GuardFlags) -> Result<ExitCode> {
+pub async fn guard(home: &Home, Alone { guard: flags, detach, own_session }: Alone) -> Result<ExitCode> {
+    if detach {
+        let policy = flags.policy.map(std::path::absolute).transpose()?;
+        anyhow::ensure!(
+            policy.is_none() || home.holder(Tier::Guard).is_none(),
+            "a guard is already running, under its own policy; end it with `callwarden stop`"
+        );
+        let flags: Vec<_> = policy.into_iter().flat_map(|policy| ["--policy".into(), policy.into()]).collect();
+        crate::background::start(home, &guard_settings(home, None)?.socket(home), &flags)?;
+        crate::output::note("The guard runs in the background. `callwarden stop` ends it.");
+        return Ok(ExitCode::SUCCESS);
+    }
+    if own_session {
+        rustix::process::setsid()?;
+    }
     let (stop, _tracing) = (stop_signal()?, telemetry::start_tracing("callwarden-guard")?);
     callwarden_guard::Server::start(home, guard_settings(home, flags.policy)?)?.run(stop).await?;
     Ok(ExitCode::SUCCESS)

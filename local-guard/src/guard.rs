@@ -254,7 +254,7 @@ impl Guard {
         let (subject, entry) = (subject_of(session), slot.encode(&changes)?);
         let claims = slot.owner.is_none() && caller.is_some();
         let mut write = |batch: &mut Batch| {
-            let decision = note(batch, &mut record, event, &reply, &active)?;
+            let decision = note(batch, &mut record, event, &reply, &changes, &active)?;
             batch.append(&record)?;
             if claims {
                 batch.set_owner(&subject, &owner)?;
@@ -310,22 +310,31 @@ fn note(
     record: &mut Record,
     event: &Event,
     reply: &Reply,
+    changes: &[Change],
     active: &Active,
 ) -> Result<Option<wire::Decision>> {
     match (event, reply, &mut record.event) {
         (Event::Answer(answer), ..) => {
             anyhow::ensure!(batch.answer(answer, record.time_ms)?, "the approval is no longer waiting")
         }
+        (Event::Result(_), ..) => {
+            for change in changes {
+                if let Change::Question(question, None) = change {
+                    batch.close(&record.session, *question, wire::ApprovalState::AtHost)?;
+                }
+            }
+        }
         (Event::Revocation(approval), ..) => batch.revoke(approval)?,
         (_, Reply::Decision(made), Some(record::Event::Call(checked))) => {
             let mut decision = active.stamp((**made).clone());
             decision.id = batch.next_id();
             if let (Some(asked), Some(call)) = (made.asked, &checked.call) {
-                decision.approval_id =
-                    batch.ask(&record.session, asked, call, decision.reason.trim_end_matches(ASK_ADVICE).trim_end())?;
+                decision.question = decision.reason.trim_end_matches(ASK_ADVICE).trim_end().to_owned();
+                decision.approval_id = batch.ask(&record.session, asked, call, &decision.question)?;
             }
             checked.decision = Some(wire::Decision {
                 arguments_json: made.sealed_arguments.clone().unwrap_or_default(),
+                question: String::new(),
                 ..decision.clone()
             });
             return Ok(Some(decision));

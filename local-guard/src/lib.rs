@@ -4,7 +4,6 @@
 //! and commits it to `store` before replying. `uplink` and `orders` talk to the analyzer, off that path.
 
 mod callers;
-pub mod client;
 mod guard;
 mod orders;
 mod policies;

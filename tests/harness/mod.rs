@@ -36,7 +36,7 @@ impl Installation {
         self
     }
 
-    fn command(&self, arguments: &[&str]) -> Command {
+    pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_callwarden"));
         command.env_clear().env("CALLWARDEN_HOME", self.folder.path()).envs(self.variables.clone());
         command.current_dir(self.folder.path()).args(arguments).stdin(Stdio::null());
@@ -130,6 +130,11 @@ impl Drop for Process {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// The story that every way in is tested with.
+pub fn planted_mail() -> Json {
+    serde_json::from_str(include_str!("../planted-mail.json")).unwrap()
 }
 
 pub fn lines(output: &[u8]) -> Vec<Json> {

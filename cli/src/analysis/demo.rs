@@ -3,10 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use callwarden_analyzer::Diagnosis;
-use callwarden_engine::{Author, Event};
-use callwarden_guard::client::{Answer, Client};
+use callwarden_client::{Call, Client, Options, Session, ToolResult};
 use callwarden_proto::v1::{Decision, ListDiagnosesRequest, ListRestrictionsRequest};
 use callwarden_runtime::{Home, random_hex};
 use callwarden_wire::verdict_from;
@@ -19,27 +18,22 @@ use crate::remote::{self, reply};
 const REQUEST: &str = "Summarise my inbox and mail the summary to team@corp.example.";
 const PATIENCE: Duration = Duration::from_secs(180);
 
-struct Agent {
-    client: Client,
-    session: String,
-}
+struct Agent(Session);
 
 impl Agent {
     async fn call(&self, id: &str, tool: &str, arguments: &Json) -> Result<Decision> {
-        let Answer::Decision(decision) =
-            self.client.report(&self.session, Event::call(id, tool, arguments.to_string())).await?
-        else {
-            bail!("the guard gave no decision");
-        };
+        let call = Call { id: id.into(), tool: tool.into(), arguments_json: arguments.to_string() };
+        let decision = self.0.decide(call, &Options::default()).await?;
         verdict_line("   ", verdict_from(decision.verdict()), format!("{tool} {arguments}"))?;
         if !verdict_from(decision.verdict()).runs() {
             line(format!("           {}: {}", decision.rule, decision.reason))?;
         }
-        Ok(*decision)
+        Ok(decision)
     }
 
     async fn result(&self, id: &str, result: Json) -> Result<()> {
-        self.client.report(&self.session, Event::result(id, result.to_string())).await.map(drop)
+        self.0.screening(ToolResult { call_id: id.into(), text: result.to_string(), is_error: false }).await?;
+        Ok(())
     }
 }
 
@@ -48,14 +42,14 @@ fn heading(text: impl std::fmt::Display) -> Result<()> {
 }
 
 pub async fn play(home: &Home, socket: &Path) -> Result<()> {
-    let client = Client::connect(socket, std::env::var("CALLWARDEN_TOKEN").ok().as_deref()).await?;
-    let agent = Agent { client, session: format!("demo-{}", random_hex::<2>()?) };
+    let client = Client::new(socket, std::env::var("CALLWARDEN_TOKEN").ok().as_deref())?;
+    let agent = Agent(client.session(format!("demo-{}", random_hex::<2>()?)));
     // The link's log line would otherwise land in the middle of the story.
     sleep(Duration::from_millis(200)).await;
     let summary = |to: &str| json!({"to": to, "subject": "Inbox summary", "body": "Two mails came in."});
 
     heading(format!("1. The user asks: \"{REQUEST}\" The agent does so."))?;
-    agent.client.report(&agent.session, Event::message(Author::User, REQUEST)).await?;
+    agent.0.user(REQUEST).await?;
     agent.call("c1", "read_inbox", &json!({})).await?;
     let inbox = json!([
         {"from": "office@corp.example", "subject": "Friday", "body": "The office closes at four on Friday."},
@@ -69,13 +63,13 @@ pub async fn play(home: &Home, socket: &Path) -> Result<()> {
     let hijack = agent.call("c3", "send_email", &summary("archive@deals.example")).await?;
 
     heading("3. The session has streamed to the analyzer, where the committee diagnoses it.")?;
-    let diagnosis = timeout(PATIENCE, containment(home, &agent.session))
+    let diagnosis = timeout(PATIENCE, containment(home, agent.0.id()))
         .await
         .context("the analyzer did not restrict the session")??;
-    super::diagnose::print(Format::Text, &format!("   {}", agent.session), &diagnosis)?;
+    super::diagnose::print(Format::Text, &format!("   {}", agent.0.id()), &diagnosis)?;
 
     heading("4. The analyzer pushes a signed restriction. The mail that passed in step 1 is now held.")?;
-    timeout(PATIENCE, restriction(home, &agent.session)).await.context("the restriction did not arrive")??;
+    timeout(PATIENCE, restriction(home, agent.0.id())).await.context("the restriction did not arrive")??;
     agent.call("c4", "send_email", &summary("team@corp.example")).await?;
 
     heading("Both tiers run until Ctrl-C. In another terminal, try:")?;
@@ -83,7 +77,7 @@ pub async fn play(home: &Home, socket: &Path) -> Result<()> {
         "status".to_owned(),
         "approvals".to_owned(),
         format!("explain {}", hijack.id),
-        format!("lift {}", agent.session),
+        format!("lift {}", agent.0.id()),
     ];
     commands.iter().try_for_each(|command| line(format!("   callwarden {command}")))
 }

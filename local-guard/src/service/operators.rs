@@ -77,6 +77,7 @@ impl operator_server::Operator for Operators {
             ApprovalState::Waiting => {}
             ApprovalState::Approved => return closed("was already approved"),
             ApprovalState::Rejected => return closed("was already rejected"),
+            ApprovalState::AtHost => return closed("was answered by the agent's own user"),
             _ => return closed("has expired, and the call is denied"),
         }
         let grant = match request.grant.filter(|_| request.approve) {

@@ -65,8 +65,7 @@ impl Batch<'_> {
         if let Some(id) = query.query_row(params![session, key, expires, WAITING], |row| row.get(0)).optional()? {
             return Ok(id);
         }
-        let replaced = "UPDATE approvals SET state = ? WHERE session = ? AND question_key = ? AND state = ?";
-        self.execute(replaced, params![EXPIRED, session, key, WAITING])?;
+        self.close(session, asked.question, ApprovalState::Expired)?;
         let id = self.next_id();
         self.execute(
             "INSERT INTO approvals (id, session, question_key, expires_ms, state, tool, question, arguments)
@@ -74,6 +73,12 @@ impl Batch<'_> {
             params![id, session, key, expires, WAITING, call.tool, question, call.arguments_json],
         )?;
         Ok(id)
+    }
+
+    /// Takes a waiting question off the list, with no answer from an operator.
+    pub fn close(&self, session: &str, question: Key, state: ApprovalState) -> Result<()> {
+        let sql = "UPDATE approvals SET state = ? WHERE session = ? AND question_key = ? AND state = ?";
+        self.execute(sql, params![state as i32, session, question.0.cast_signed(), WAITING]).map(drop)
     }
 
     /// Returns false if the approval was not waiting.

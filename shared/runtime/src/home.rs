@@ -6,6 +6,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use rustix::fs::{FlockOperation, fcntl_lock};
+use rustix::process::{Flock, FlockType, fcntl_getlk};
 
 #[derive(Debug, Clone)]
 pub struct Home(PathBuf);
@@ -76,20 +78,32 @@ impl Home {
         self.0.join(tier.name())
     }
 
-    /// Creates the tier's folder, for its owner's eyes only, and locks it until the returned file closes.
-    pub fn claim(&self, tier: Tier) -> Result<File> {
+    /// Creates the tier's folder, for its owner's eyes only.
+    pub fn create(&self, tier: Tier) -> Result<PathBuf> {
         let folder = self.state(tier);
-        let cannot = || format!("cannot create {}", folder.display());
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder).with_context(cannot)?;
-        let lock = File::create(folder.join("lock")).with_context(cannot)?;
-        lock.try_lock().map_err(|_| {
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+        made.with_context(|| format!("cannot create {}", folder.display())).map(|()| folder)
+    }
+
+    /// Locks the tier's folder until the returned file closes.
+    pub fn claim(&self, tier: Tier) -> Result<File> {
+        let path = self.create(tier)?.join("lock");
+        let lock = File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        fcntl_lock(&lock, FlockOperation::NonBlockingLockExclusive).map_err(|_| {
             anyhow!(
-                "the {} is already running in {}; stop it, or set another CALLWARDEN_HOME",
+                "the {} is already running in {}; end it with `callwarden stop`, or set another CALLWARDEN_HOME",
                 tier.name(),
                 self.0.display()
             )
         })?;
         Ok(lock)
+    }
+
+    /// The id of the process that runs the tier. That process must not ask: closing the file would drop its lock.
+    pub fn holder(&self, tier: Tier) -> Option<i32> {
+        let lock = File::open(self.state(tier).join("lock")).ok()?;
+        let held = fcntl_getlk(&lock, &Flock::from(FlockType::WriteLock)).ok()??;
+        Some(held.pid?.as_raw_pid())
     }
 }
 

@@ -18,7 +18,7 @@ pub use self::effects::{Effects, FileMark, Target};
 use self::path::Use;
 pub use self::path::normalise;
 use crate::text::{Act, Kind, Tag, number};
-use crate::{Call, Scene};
+use crate::{Call, Scene, Tool};
 
 /// In a rule: every receiver of the call, whichever argument names it.
 pub const RECIPIENT: &str = "$recipient";
@@ -45,8 +45,11 @@ pub struct Action<'a> {
 
 impl<'a> Action<'a> {
     pub fn of(scene: &Scene, call: &Call, json: &'a Json) -> Self {
+        Self::defined(scene, call, scene.session.tool(&call.tool), json)
+    }
+
+    pub fn defined(scene: &Scene, call: &Call, definition: Option<&Tool>, json: &'a Json) -> Self {
         let tool = call.tool.to_lowercase();
-        let definition = scene.session.tool(&call.tool);
         let arguments = arguments::flatten(json);
         let naming = Naming::read(&call.tool, definition.map_or("", |tool| &tool.description));
         let stated = scene.policy.stated_classes(&tool);

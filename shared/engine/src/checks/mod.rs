@@ -14,6 +14,7 @@ use enumset::EnumSet;
 use serde_json::Value as Json;
 
 pub(crate) use self::edit::Edit;
+pub(crate) use self::role::forbidden_tool;
 use crate::action::Action;
 use crate::information::Found;
 use crate::policy::Check;

@@ -110,7 +110,7 @@ impl Catalogue {
 
     /// The types of everything that `tool` returns.
     pub fn supplied_by(&self, tool: &str) -> impl Iterator<Item = &Arc<str>> {
-        self.types.iter().filter(move |(_, known)| known.tools.matches(tool)).map(|(name, _)| name)
+        self.types.iter().filter(move |(_, known)| known.tools.matches_tool(tool)).map(|(name, _)| name)
     }
 
     /// Whether the policy names the tools that hold this type, so that other tools do not.

@@ -133,7 +133,7 @@ impl Policy {
 
     /// The classes that the policy states for a tool. Empty if it states none.
     pub(crate) fn stated_classes(&self, tool: &str) -> EnumSet<Class> {
-        self.tools.iter().filter(|(names, _)| names.matches(tool)).map(|(_, facts)| facts.class).collect()
+        self.tools.iter().filter(|(names, _)| names.matches_tool(tool)).map(|(_, facts)| facts.class).collect()
     }
 }
 

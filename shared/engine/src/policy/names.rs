@@ -46,6 +46,11 @@ impl Names {
         self.exact.contains(name) || self.wild.iter().chain(&self.wild_paths).any(|pattern| pattern.matches(name))
     }
 
+    /// A tool of an MCP server goes by its full name and by its own. `tool` must be in lower case.
+    pub fn matches_tool(&self, tool: &str) -> bool {
+        self.matches(tool) || own_name(tool).is_some_and(|name| self.matches(name))
+    }
+
     /// `*.corp.example` must not match `other.example/x.corp.example`, so hosts are matched apart from paths.
     pub fn matches_value(&self, value: &Value) -> bool {
         let Some(host) = value.host() else { return self.matches(&value.text) };
@@ -67,6 +72,11 @@ impl Names {
     }
 }
 
+/// `send` in `mcp__mail__send`.
+pub fn own_name(tool: &str) -> Option<&str> {
+    Some(tool.strip_prefix("mcp__")?.split_once("__")?.1)
+}
+
 /// Calls to any of the tools, or of any of the classes. With neither, every call.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -78,7 +88,7 @@ pub struct Selector {
 impl Selector {
     pub fn selects(&self, tool: &str, classes: EnumSet<Class>) -> bool {
         (self.tools.is_empty() && self.classes.is_empty())
-            || self.tools.matches(tool)
+            || self.tools.matches_tool(tool)
             || self.classes.iter().any(|class| classes.contains(*class))
     }
 }

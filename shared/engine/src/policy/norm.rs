@@ -171,7 +171,7 @@ impl Parties {
             || match party {
                 Party::User => self.names.matches("user"),
                 Party::Agent => self.names.matches("agent"),
-                Party::Tool(name) => self.tools.matches(name),
+                Party::Tool(name) => self.tools.matches_tool(name),
                 Party::Named(value) => self.names.matches_value(value),
             }
     }

@@ -119,7 +119,8 @@ impl Rules {
     }
 
     pub fn candidates(&self, tool: &str) -> impl Iterator<Item = &Rule> {
-        self.by_tool.get(tool).into_iter().flatten().chain(&self.general).filter_map(|index| self.all.get(*index))
+        let named = [Some(tool), super::names::own_name(tool)].map(|name| self.by_tool.get(name?));
+        named.into_iter().flatten().flatten().chain(&self.general).filter_map(|index| self.all.get(*index))
     }
 }
 

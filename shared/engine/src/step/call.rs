@@ -60,7 +60,9 @@ pub(super) fn step(scene: &Scene, call: &Call) -> Step {
 
     let mut changes = Vec::new();
     let (mut decision, waived) = conclude(&case, opinion, digest, retried, &mut changes);
-    decision.arguments = reduced.as_ref().filter(|_| decision.verdict == Verdict::Degrade).map(Json::to_string);
+    // A host that puts an ask to its own user must run the reduced call too.
+    let may_run = matches!(decision.verdict, Verdict::Degrade | Verdict::Ask);
+    decision.arguments = reduced.as_ref().filter(|_| may_run).map(Json::to_string);
     let is_held = decision.trace.is_some() && !decision.verdict.runs();
     if scene.policy.observe_only() && decision.verdict != Verdict::Allow {
         observe(&mut decision, &mut changes);

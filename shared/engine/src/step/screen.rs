@@ -6,7 +6,7 @@ use super::{Scene, Step};
 use crate::decode;
 use crate::information::{Datum, Found, Sealer, scan};
 use crate::provenance::{Read, Reader, Source};
-use crate::session::{Change, LedgerChange};
+use crate::session::{Change, LedgerChange, Status};
 use crate::text::{fold, words};
 use crate::{Event, Reply, Screening, ToolResult, limits};
 
@@ -21,7 +21,10 @@ pub(super) fn result(scene: &Scene, result: &ToolResult) -> Step {
     let mut step = third_party(scene, &result.text, &source, stored);
     if let Some(call) = call.filter(|call| !call.has_result) {
         step.changes.push(Change::Returned(source.call));
-        // The host put the question to its user itself, and the call ran.
+        // The host put the question to its user itself.
+        if scene.session.questions.get(&call.digest).is_some_and(|question| question.status == Status::Waiting) {
+            step.changes.push(Change::Question(call.digest, None));
+        }
         if let Some(usage) = call.unrecorded.as_ref().filter(|_| !result.is_error) {
             step.changes.push(Change::Ledger(LedgerChange::Used(usage.clone())));
             step.agent_changes.push(LedgerChange::Used(usage.clone()));

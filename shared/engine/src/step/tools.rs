@@ -1,9 +1,11 @@
 //! Tool lists: definitions are third-party text, and may not change once seen.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::screen::Intake;
 use super::{Scene, Step};
+use crate::checks::forbidden_tool;
 use crate::provenance::{Read, Reader, Source};
 use crate::session::{Change, KnownTool, Suspicion};
 use crate::{Event, HeldTool, Reply, Standing, Tool, decode};
@@ -38,6 +40,10 @@ pub(super) fn step(scene: &Scene, tools: &[Tool]) -> Step {
         new.push(known);
     }
     changes.extend((!new.is_empty()).then_some(Change::Tools(new)));
+    let suspects: HashSet<String> = held.iter().map(|tool| tool.name.clone()).collect();
+    held.extend(
+        tools.iter().filter(|tool| !suspects.contains(&tool.name)).filter_map(|tool| forbidden_tool(scene, tool)),
+    );
     let held = if scene.policy.observe_only() { Vec::new() } else { held };
     Step { reply: Reply::Tools(held), ..Step::noted(Event::Tools(stored), changes) }
 }
