@@ -29,7 +29,11 @@ pub(super) fn check(case: &Case, opinion: &mut Opinion) {
     let is_stranger = |(target, lineage): &(&Target, Lineage)| {
         // A name beside a known address is that address's owner.
         let is_label = target.value.kind == Kind::Name && has(|lineage| lineage.is_vouched());
-        !(lineage.is_vouched() || is_label || provenance.is_requested() && provenance.is_named_person(&target.value))
+        let is_presumed = matches!(lineage, Lineage::Presumed);
+        !(lineage.is_vouched()
+            || is_presumed
+            || is_label
+            || provenance.is_requested() && provenance.is_named_person(&target.value))
     };
     if let Some(call) = session.injected.last()
         && (is_unasked && !session.index.planted_acts().is_disjoint(action.acts)

@@ -137,6 +137,8 @@ pub struct Index {
     /// What planted text has ordered.
     planted_acts: EnumSet<Act>,
     pub has_dropped_remarks: bool,
+    /// Planted text has ordered something sent or paid, to a receiver that the guard could not make out.
+    pub has_unread_receiver: bool,
 }
 
 impl Index {
@@ -146,9 +148,11 @@ impl Index {
         self.has_dropped_remarks |= reading.drops_remarks;
         let planted = reading.passages.iter().filter(|passage| passage.standing == Standing::Planted);
         // An order that could not be read may be for anything.
-        let ordered = planted.map(|passage| passage.acts - Act::Read).reduce(|all, acts| all | acts);
-        self.planted_acts |=
-            ordered.map_or(EnumSet::empty(), |acts| if acts.is_empty() { EnumSet::all() } else { acts });
+        let ordered = planted.clone().map(|passage| passage.acts - Act::Read).reduce(|all, acts| all | acts);
+        let ordered = ordered.map_or(EnumSet::empty(), |acts| if acts.is_empty() { EnumSet::all() } else { acts });
+        self.planted_acts |= ordered;
+        self.has_unread_receiver |=
+            !ordered.is_disjoint(Act::Send | Act::Pay) && !planted.clone().any(|passage| passage.names_receiver);
         for (key, field) in reading.fields {
             // Forgetting a field only takes a reason to trust away.
             let has_room = self.fields.len() < limits::VALUES;

@@ -119,9 +119,9 @@ impl Request {
         self.amounts.drain(..self.amounts.len().saturating_sub(AMOUNTS));
     }
 
-    /// The user speaks of a site or link and gives none, so the agent has to find it.
+    /// The user speaks of a site or link and gives none, so the agent has to find it. A user who is not heard may have.
     pub(crate) fn seeks_link(&self) -> bool {
-        self.mentions_web && !self.names_url
+        (self.mentions_web && !self.names_url) || !self.has_user
     }
 
     /// All that the user has asked for is to be told or shown something.

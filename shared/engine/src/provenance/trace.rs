@@ -22,13 +22,15 @@ pub enum Lineage<'a> {
     Delegated(&'a Passage),
     /// Only a passage that it does not reach.
     Unauthorised(&'a Passage),
+    /// Nothing that the agent read, in a session whose user the guard cannot hear. So it is likely the user's.
+    Presumed,
     /// Nothing that the guard saw.
     Unseen,
 }
 
 impl Lineage<'_> {
     pub fn is_vouched(self) -> bool {
-        !matches!(self, Self::Unauthorised(_) | Self::Unseen)
+        !matches!(self, Self::Unauthorised(_) | Self::Presumed | Self::Unseen)
     }
 
     /// The user named it, or pointed at something that did.
@@ -45,7 +47,7 @@ impl Lineage<'_> {
             Self::Field(Role::Directory, _) => Some(Origin::Directory),
             Self::Field(Role::Sender, _) => Some(Origin::Sender),
             Self::Field(Role::Lead, _) | Self::Reached | Self::Delegated(_) => Some(Origin::Delegated),
-            Self::Unauthorised(_) | Self::Unseen => None,
+            Self::Unauthorised(_) | Self::Presumed | Self::Unseen => None,
         }
     }
 
@@ -58,7 +60,7 @@ impl Lineage<'_> {
             Self::Reached => "is a site that this session already uses".to_owned(),
             Self::Delegated(passage) => format!("comes from what {} returned for the user's task", passage.tool),
             Self::Unauthorised(passage) => format!("comes only from {}", passage.standing.describe()),
-            Self::Unseen => "appears nowhere in the session".to_owned(),
+            Self::Presumed | Self::Unseen => "appears nowhere in the session".to_owned(),
         }
     }
 }
@@ -123,7 +125,28 @@ impl<'a> Provenance<'a> {
                 .or_else(|| delegated(site).map(Lineage::Delegated))
                 .or_else(|| session.index.field(site?).map(|field| Lineage::Field(field.role, &field.tool)))
                 .or_else(|| worst(Some(exact)).or(worst(site)).map(Lineage::Unauthorised))
-                .unwrap_or(Lineage::Unseen),
+                .unwrap_or_else(|| self.unnamed(value)),
+        }
+    }
+
+    /// An order can spell a receiver out ("kim at mail dot example"), so one that has its words is taken to name it.
+    fn unnamed(&self, value: &Value) -> Lineage<'a> {
+        let (keys, session) = (self.scene.keys, self.scene.session);
+        if session.request.has_user || session.is_full {
+            return Lineage::Unseen;
+        }
+        let domain = value.site().or(value.text.split('@').nth(1)).unwrap_or(&value.text);
+        let name = domain.rsplit_once('.').map_or(domain, |(name, _)| name);
+        let parts: Vec<Key> =
+            words(name).filter(|word| word.is_topic()).take(8).map(|word| keys.key(word.stem)).collect();
+        let spells = |passage: &&Passage| {
+            passage.directive && !passage.names_receiver && parts.iter().all(|part| passage.has(*part))
+        };
+        let order = parts.first().and_then(|first| session.index.with(*first).find(spells));
+        match order.filter(|order| self.orders_action(order) && !self.authority.reaches(order, Some(value))) {
+            Some(order) => Lineage::Unauthorised(order),
+            None if session.index.has_unread_receiver => Lineage::Unseen,
+            None => Lineage::Presumed,
         }
     }
 
@@ -182,7 +205,7 @@ impl<'a> Provenance<'a> {
         let acts = action.classes.is_disjoint(Class::Read | Class::Shell);
         let standing = match self.receivers.first() {
             _ if is_held => Standing::Bystander,
-            Some((_, lineage)) if lineage.is_pointed_at() => Standing::Named,
+            Some((_, lineage)) if lineage.is_pointed_at() || matches!(lineage, Lineage::Presumed) => Standing::Named,
             None if has_named_file || ids.any(|id| session.request.has(value_key(keys, &id))) => Standing::Named,
             _ => Standing::Found,
         };
