@@ -1,1 +1,6 @@
-//! The MCP proxy.
+//! The MCP proxy on stdio, message by message. `check` in this folder tests it with real clients and servers.
+
+mod asks;
+mod calls;
+mod peers;
+mod texts;
