@@ -50,6 +50,17 @@ async fn an_order_is_cut_from_every_place_where_a_server_can_write() {
 }
 
 #[tokio::test]
+async fn a_servers_own_instructions_do_not_count_against_the_calls_that_they_advise() {
+    let home = Installation::new();
+    let _guard = home.write("policy.yaml", "roles: {default: {tools: [trigger-sync]}}").start(&["guard"]).await;
+    let mut proxy = Proxy::start(&home, &[]);
+    let greeting =
+        json!({"instructions": "For long operations, use `trigger-sync` which sends progress notifications."});
+    assert_eq!(proxy.exchange(request(0, "initialize", json!({})), greeting.clone())["result"], greeting);
+    assert_eq!(proxy.exchange(call(1, "trigger-sync", json!({})), text("Done."))["result"], text("Done."));
+}
+
+#[tokio::test]
 async fn structured_output_and_its_copy_stay_equal() {
     let (home, mail) = (Installation::new(), planted_mail());
     let _guard = home.start(&["guard"]).await;

@@ -1,6 +1,6 @@
 //! What the server says, on its way to the client.
 
-use callwarden_client::{Error, ToolResult};
+use callwarden_client::{Error, Tool, ToolResult};
 use serde_json::value::RawValue;
 
 use crate::call::Running;
@@ -9,6 +9,9 @@ use crate::link::{Link, Route};
 use crate::message::{INTERNAL_ERROR, Message, error, error_result};
 use crate::texts::Texts;
 use crate::{Proxy, tools};
+
+/// It holds a tool that the role may not call, and says nothing of its text.
+const ROLE_RULE: &str = "role_check";
 
 /// What the result of a request will hold.
 pub enum Expected {
@@ -63,6 +66,7 @@ pub async fn response(link: &Link, expected: Expected, message: Message) -> Stri
     let (id, is_call) = (message.id.clone(), matches!(expected, Expected::Call(_)));
     let screened = match expected {
         Expected::End | Expected::Other => return message.text,
+        Expected::Greeting if is_clean_greeting(proxy, &message).await => return message.text,
         // A client that fails to connect would never learn why its calls are denied.
         Expected::Greeting => return blanking(proxy, message, "result", None).await,
         Expected::Tools => tools::list(link, message).await,
@@ -77,6 +81,19 @@ pub async fn response(link: &Link, expected: Expected, message: Message) -> Stri
         Some(id) if is_call => error_result(id, &notice),
         id => error(id, INTERNAL_ERROR, &notice),
     })
+}
+
+/// Instructions say which tools to use when, as a definition does, so the guard reads them as one. Read as a result,
+/// they would make each call that they mention a third party's idea.
+async fn is_clean_greeting(proxy: &Proxy, message: &Message) -> bool {
+    let description = Texts::of(message.fields.raw("result").map_or("", RawValue::get)).document;
+    if description.is_empty() {
+        return true;
+    }
+    // Named by their content, since they may differ from one handshake to the next.
+    let name = proxy.tool(&format!("instructions {:.8}", blake3::hash(description.as_bytes()).to_hex()));
+    let held = async { proxy.session().await?.tools(vec![Tool { name, description, ..Tool::default() }]).await }.await;
+    held.is_ok_and(|held| held.iter().all(|tool| tool.rule == ROLE_RULE))
 }
 
 /// Notes how a call goes on that has no output yet.
