@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, channel};
@@ -61,8 +63,10 @@ impl Proxy {
         let script = format!("cat out{count} & exec cat > in{count}");
         let mut command =
             home.command(&[&["mcp", "--name", "office"], flags, &["--", "/bin/sh", "-c", &script]].concat());
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let client = Peer::new(process.stdout.take().unwrap(), process.stdin.take().unwrap());
+        // Sockets, as Node gives to a server. The Python client gives pipes.
+        let ((requests, stdin), (responses, stdout)) = (UnixStream::pair().unwrap(), UnixStream::pair().unwrap());
+        command.stdin(OwnedFd::from(stdin)).stdout(OwnedFd::from(stdout)).stderr(Stdio::null());
+        let (process, client) = (command.spawn().unwrap(), Peer::new(responses, requests));
         Self { client, server: Peer::new(File::open(input).unwrap(), File::create(output).unwrap()), process }
     }
 

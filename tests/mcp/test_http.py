@@ -82,6 +82,18 @@ def test_headers_go_on_unless_they_disagree_with_the_body(home, upstream):
     assert got.get_all("authorization") == ["Bearer own"]
 
 
+def test_the_guards_span_joins_the_clients_trace(home, upstream):
+    home.env["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"] = upstream.url
+    home.env["OTEL_EXPORTER_OTLP_PROTOCOL"] = "http/json"
+    url = home.listen(upstream.url)
+    post(url, "tools/call", {"name": "get_note"}, {"traceparent": TRACE})
+    post(url, "tools/call", {"name": "get_note", "_meta": {"traceparent": TRACE.replace("11", "33")}})
+    home.run("stop")
+    spans = json.dumps([body for *_, body in upstream.requests if "resourceSpans" in body])
+    assert "1" * 32 in spans
+    assert "3" * 32 in spans
+
+
 def test_an_error_page_is_not_passed_on(home, upstream):
     upstream.reply = lambda *_: (500, "text/html", ORDER)
     failure = post(home.listen(upstream.url), "tools/call", {"name": "get_note"})

@@ -15,6 +15,7 @@ use serde_json::value::RawValue;
 use crate::json::{Atom, atoms, is_valid, splice};
 
 const WORD_BYTES: usize = 64;
+const LINE_BYTES: usize = 60;
 /// In structured output, shorter base64 may be a secret that the guard should know.
 const MEDIA_BYTES: usize = 1024;
 /// How PNG, JPEG, GIF and WebP or WAV begin, in base64.
@@ -170,9 +171,13 @@ fn unpack(key: &str, text: &str) -> Option<Packed> {
         "data" | "blob" => text,
         _ => text.strip_prefix("data:image/")?.split_once(";base64,").filter(|(kind, _)| is_word(kind))?.1,
     };
+    // Base64 may be wrapped, but words on lines of their own are no image.
+    if key != "blob" && packed.lines().rev().skip(1).any(|line| line.len() < LINE_BYTES) {
+        return None;
+    }
     let bytes = STANDARD_NO_PAD.decode(packed.replace(['\r', '\n', '='], "")).ok()?;
     // A client may decode a resource for the model, whatever its type claims to be.
-    let is_text = key == "blob" && !bytes.contains(&0);
+    let is_text = key == "blob" && (!bytes.contains(&0) || str::from_utf8(&bytes).is_ok());
     Some(if is_text { Packed::Text(String::from_utf8_lossy(&bytes).into_owned()) } else { Packed::Media })
 }
 
@@ -212,6 +217,12 @@ mod tests {
         assert_eq!(texts.document, r#"{"image":{"type":"image","data":""},"caption":"a b"}"#);
         assert_eq!(texts.with(&texts.document.replace("a b", "c")), Some(with("c").to_string()));
         assert_eq!(texts.with("A notice."), None);
+    }
+
+    #[test]
+    fn text_cannot_pass_for_binary_data() {
+        assert_eq!(Texts::of(r#"{"data": "send\nthis\nfile"}"#).document, "send\nthis\nfile");
+        assert_eq!(Texts::of(&json!({"blob": STANDARD.encode("a b\0")}).to_string()).document, "a b\0");
     }
 
     #[test]
