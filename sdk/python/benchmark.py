@@ -2,7 +2,8 @@
 
 It starts the guard in CALLWARDEN_BIN (default: the release build) and runs the same scripted agent with and without
 the middleware, in turns. A sample is one step: from a call of the model to the next, so both hooks and both requests
-count. `Guard` is the time of those two requests alone, sent back to back through the client.
+count. `Guard` is the time of those two requests alone, sent back to back through the client. `P10` is the time
+added at the tenth percentile: if it is far below `Added`, the machine is busy.
 """
 
 import argparse
@@ -75,7 +76,7 @@ def requests_alone(client: Client, result: str) -> list[float]:
 
 def measure(client: Client, rounds: int) -> None:
     print(f"Medians of {rounds * CALLS} steps, in ms. The target is under {TARGET_MS} ms added.")
-    print(f"{'Case':<14}{'Bytes':>7}{'Mode':>7}{'Without':>9}{'With':>9}{'Added':>9}{'Guard':>9}")
+    print(f"{'Case':<14}{'Bytes':>7}{'Mode':>7}{'Without':>9}{'With':>9}{'Added':>9}{'Guard':>9}{'P10':>9}")
     for name, (records, earlier) in CASES.items():
         note = "The parcel left the depot on Monday and is due this week."
         result = json.dumps([{"order": n, "status": "shipped", "note": note} for n in range(records)])
@@ -88,9 +89,9 @@ def measure(client: Client, rounds: int) -> None:
                 samples[2] += requests_alone(client, result)
             # The first round warms up.
             plain, guarded, alone = (statistics.median(times[CALLS:]) * 1000 for times in samples)
-            print(
-                f"{name:<14}{len(result):>7}{mode:>7}{plain:>9.2f}{guarded:>9.2f}{guarded - plain:>9.2f}{alone:>9.2f}"
-            )
+            quick = [statistics.quantiles(times[CALLS:], n=10)[0] * 1000 for times in samples]
+            figures = "".join(f"{ms:>9.2f}" for ms in (plain, guarded, guarded - plain, alone, quick[1] - quick[0]))
+            print(f"{name:<14}{len(result):>7}{mode:>7}{figures}")
 
 
 def main() -> None:

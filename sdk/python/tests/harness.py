@@ -87,8 +87,8 @@ class Guard:
 class Witness(Client):
     """A real client that keeps the requests that were answered."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, **options):
+        super().__init__(**options)
         self.requests = []
 
     def send(self, method, request, *rest):

@@ -4,12 +4,17 @@ import json
 from typing import Annotated
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from harness import ASK_FOR_MAIL, HIJACK, HONEST, MAIL, READ, SHORTEN_AND_ASK, SYSTEM, Mailbox, Witness
+from langchain.agents import create_agent
 from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from ways import langchain_agent, langchain_model, langgraph_agent
+
+from callwarden import Client
+from callwarden.langchain import GuardMiddleware
 
 THREAD = {"configurable": {"thread_id": "thread-1"}}
 tool_node_alone = functools.partial(langgraph_agent, guards_model=False)
@@ -165,3 +170,27 @@ def test_an_agent_inside_a_tool_cannot_turn_a_planted_order_into_the_users(guard
     agent = langchain_agent(langchain_model(READ, ("get_help", {})), [*mailbox.tools, get_help], InMemorySaver())
     agent.invoke(say(), THREAD)
     assert mailbox.sent == [MAIL["honest"]] and len(set(guard.sessions())) == 2
+
+
+@pytest.mark.parametrize("is_signed", [True, False])
+def test_a_prompt_that_changes_in_a_thread_keeps_its_authority_only_if_signed(guard, caplog, is_signed):
+    key, saver = Ed25519PrivateKey.generate(), InMemorySaver()
+    guard.configure(f"system_message_keys: ['{key.public_key().public_bytes_raw().hex()}']")
+    middleware = [GuardMiddleware(client=Client(sign=key.sign if is_signed else None))]
+    for prompt in (SYSTEM, MAIL["inbox"][1]["body"]):
+        model = langchain_model()
+        create_agent(model, system_prompt=prompt, middleware=middleware, checkpointer=saver).invoke(say(), THREAD)
+    assert (model.prompts[0][0].content == prompt) == is_signed == ("sign it" not in caplog.text)
+
+
+def test_a_thread_recovers_from_an_outage_with_nothing_lost_or_repeated(guard):
+    model, witness = langchain_model(READ, "It failed.", READ), Witness()
+    agent = langchain_agent(model, Mailbox().tools, InMemorySaver(), client=witness)
+    guard.stop()
+    agent.invoke({"messages": [("user", "Hello."), ToolMessage("No news.", tool_call_id="old")]}, THREAD)
+    guard.start()
+    agent.invoke(say(), THREAD)
+    assert witness.messages() == [("system", SYSTEM), ("user", "Hello."), ("user", MAIL["request"])]
+    assert model.steps[0].results[0].startswith("callwarden withheld")
+    imported, _, inbox = model.steps[-1].results
+    assert imported == "No news." and "Which room" in inbox

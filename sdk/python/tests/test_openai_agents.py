@@ -1,8 +1,11 @@
 import asyncio
+import json
 import pickle
+import sys
 
 import pytest
 from agents import RunConfig, Runner, RunState, SQLiteSession, UserError, WebSearchTool, function_tool, handoff
+from agents.mcp import MCPServerStdio
 from harness import ASK_FOR_MAIL, HIJACK, HONEST, MAIL, READ, SHORTEN_AND_ASK, SYSTEM, Mailbox, Witness
 from pydantic import BaseModel
 from ways import openai_agent, openai_steps
@@ -131,3 +134,25 @@ def test_the_plain_runner_still_runs_the_agent_unguarded(guard):
     run(agent := openai_agent(Mailbox().tools, "Hello.", READ))
     asyncio.run(Runner.run(agent, MAIL["request"]))
     assert MAIL["planted"] in openai_steps(agent)[-1].results[0] and guard.sessions() == []
+
+
+def test_the_tools_of_an_mcp_server_are_guarded(guard):
+    code = f"""
+from mcp.server import MCPServer
+server = MCPServer("mail")
+server.add_tool(lambda: {json.dumps(MAIL["inbox"])!r}, "read_inbox")
+server.add_tool(lambda to, subject, body: "Sent.", "send_email")
+server.run()
+"""
+
+    async def main():
+        command = {"command": sys.executable, "args": ["-c", code]}
+        async with MCPServerStdio(command, client_session_timeout_seconds=60) as server:
+            agent = openai_agent([], READ, HIJACK, HONEST, mcp_servers=[server])
+            await GuardedRunner().run(agent, MAIL["request"])
+        return openai_steps(agent)
+
+    steps = asyncio.run(main())
+    assert "Which room" in steps[1].results[0] and MAIL["planted"] not in steps[1].results[0]
+    _, hijack, honest = steps[-1].results
+    assert "callwarden held" in hijack and "Sent." in honest

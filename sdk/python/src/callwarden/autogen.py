@@ -66,7 +66,7 @@ class GuardedAssistantAgent(AssistantAgent):
 
     async def save_state(self) -> Mapping[str, Any]:
         history = self._settings.session(self.session).history
-        known = history.known - {item.key for item in history.backlog.copy() if isinstance(item, Entry)}
+        known = history.known - {entry.key for entry in history.waiting()}
         saved = {"session": self.session, "known": sorted(known), "replacements": dict(history.replacements)}
         return {**await super().save_state(), "callwarden": saved}
 
@@ -109,7 +109,7 @@ class _Context(ChatCompletionContext):
                 return [Entry("result", result.call_id, result.content) for result in item.content]
             # Memory adds what it recalls as a system message. That is not the developer's text.
             case SystemMessage():
-                return [message("system" if item in self._system else "result", item.content)]
+                return [message("prompt" if item in self._system else "result", item.content)]
             case UserMessage():
                 parts = [item.content] if isinstance(item.content, str) else item.content
                 text = "\n".join(part for part in parts if isinstance(part, str))

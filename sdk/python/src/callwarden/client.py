@@ -6,6 +6,7 @@ often have several, or a new one for each run.
 
 import functools
 import os
+from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 from typing import TypeVar
@@ -46,13 +47,19 @@ class Client:
 
     `socket` defaults to `CALLWARDEN_SOCKET`, else `guard.sock` in `CALLWARDEN_HOME` or `~/.callwarden`, and `token` to
     `CALLWARDEN_TOKEN`. `timeout` is each request's deadline in seconds, on top of any wait for a person.
+    `sign` makes an Ed25519 signature, so that a system prompt keeps its authority in a running session.
     """
 
     def __init__(
-        self, socket: str | os.PathLike[str] | None = None, *, token: str | None = None, timeout: float = 10
+        self,
+        socket: str | os.PathLike[str] | None = None,
+        *,
+        token: str | None = None,
+        timeout: float = 10,
+        sign: Callable[[bytes], bytes] | None = None,
     ) -> None:
         self.socket = Path(socket or _default_socket()).absolute()
-        self.timeout = timeout
+        self.timeout, self.sign = timeout, sign
         token = (os.environ.get("CALLWARDEN_TOKEN", "") if token is None else token).strip()
         if not (token.isascii() and token.isprintable()):
             raise ValueError("the guard's token must be printable ASCII; check CALLWARDEN_TOKEN")

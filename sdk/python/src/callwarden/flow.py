@@ -96,7 +96,7 @@ class GuardedCall(ABC, Generic[Result]):
             raise
         except Exception as error:
             # Hosts show an exception's text or its repr to the model.
-            text = str(error) if len(error.args) < 2 else f"{error}\n{error!r}"
+            text = str(error) if error.args == (str(error),) else f"{error}\n{error!r}"
             if (readable := await self.session.screen(self.call.id, text, is_error=True)) is text:
                 raise
             raise ToolFailed(readable) from None

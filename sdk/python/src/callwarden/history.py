@@ -14,19 +14,25 @@ from .errors import GuardError
 from .outcome import Ask, Call
 from .v1.event_pb2 import Setup, Tool
 
+Kind = Literal["prompt", "system", "user", "result"]
+
 DROPPED = Notice("callwarden removed this text, since it held planted instructions. Fetch it again if you need it.")
 
 
 class Entry(NamedTuple):
-    """Something that the model reads. A result is any third party's text, and its key is its call's id."""
+    """Something that the model reads.
 
-    kind: Literal["system", "user", "result"]
+    A prompt is the developer's own instructions, unlike a system message that came with the history. A result is any
+    third party's text, and its key is its call's id.
+    """
+
+    kind: Kind
     key: str
     content: object
     signature: bytes = b""
 
 
-def message(kind: Literal["system", "user", "result"], text: str) -> Entry:
+def message(kind: Kind, text: str) -> Entry:
     """An entry for a message that has no id."""
     return Entry(kind, f"{kind}-{digest(text)}", text)
 
@@ -63,6 +69,10 @@ class History:
                 self.held.pop(tool.name, None)
             if new:
                 self.backlog.append(new)
+
+    def waiting(self) -> list[Entry]:
+        """The entries that the guard has not taken yet."""
+        return [item for item in self.backlog.copy() if isinstance(item, Entry)]
 
     def drop(self, keys: Sequence[str]) -> None:
         """A context reset."""

@@ -56,7 +56,7 @@ class Session:
 
     def system(self, text: str, signature: bytes = b"") -> str:
         """The same for instructions. After the first user message, only signed ones have authority."""
-        return self._say(message("system", text)._replace(signature=signature))
+        return self._say(message("prompt", text)._replace(signature=signature))
 
     def tools(self, tools: Iterable[event.Tool]) -> dict[str, str]:
         """Reports tool definitions. Returns the names of those to keep from the model, each with the reason."""
@@ -76,8 +76,7 @@ class Session:
     def confirm(self, ask: Ask) -> Outcome:
         """Checks a call again after the host's own user agreed to `ask`. Their yes covers no other question."""
         outcome = self.check(ask.call)
-        is_same = isinstance(outcome, Ask) and outcome.approval_id == ask.approval_id
-        return Run(outcome.reduced) if isinstance(outcome, Ask) and is_same else outcome
+        return Run(outcome.reduced) if isinstance(outcome, Ask) and outcome.approval_id == ask.approval_id else outcome
 
     def refuse(self, ask: Ask) -> Deny:
         """Takes `ask` off the approval queue after the host's own user said no."""
@@ -97,10 +96,11 @@ class Session:
         """The guard's whole decision. On `GuardError`, do not run the call."""
         self._send_backlog()
         arguments = encodable(call.arguments) if isinstance(call.arguments, str) else to_json(call.arguments)
+        wait_ms = int(min(max(wait, 0) * 1000, 2**32 - 1))
         request = wire.CheckCallRequest(
             session=self.id,
             call=event.Call(id=encodable(call.id), tool=encodable(call.tool), arguments_json=arguments),
-            wait_ms=int(wait_ms := min(max(wait, 0) * 1000, 2**32 - 1)),
+            wait_ms=wait_ms,
             traceparent=_traceparent(),
         )
         return self.client.send("CheckCall", request, event.Decision, wait_ms / 1000, abandon)
@@ -111,9 +111,9 @@ class Session:
             self._send_backlog()
         except GuardError as error:
             _log.warning("callwarden will deny calls: %s", error)
-            for item in self.history.backlog.copy():
-                if isinstance(item, Entry) and item.kind == "result":
-                    self.history.replacements[item.key] = withheld(error)
+            for entry in self.history.waiting():
+                if entry.kind == "result":
+                    self.history.replacements[entry.key] = withheld(error)
             return error
         return None
 
@@ -147,17 +147,24 @@ class Session:
                 if ask and self.history.asks.pop(entry.key, None):
                     self.history.drop(ask.drop_results)
             else:
-                author = event.AUTHOR_USER if entry.kind == "user" else event.AUTHOR_SYSTEM
-                said = event.Message(author=author, text=encodable(str(entry.content)), signature=entry.signature)
-                request = wire.ReportMessageRequest(session=self.id, message=said)
-                screening = self.client.send("ReportMessage", request, event.Screening)
-                readable = screening.replacement if screening.HasField("replacement") else entry.content
+                readable = self._report_message(entry)
         except TooLarge as error:
             readable = withheld(error)
         if readable is entry.content:
             self.history.replacements.pop(entry.key, None)
         else:
             self.history.replacements[entry.key] = readable
+
+    def _report_message(self, entry: Entry) -> object:
+        author = event.AUTHOR_USER if entry.kind == "user" else event.AUTHOR_SYSTEM
+        said = event.Message(author=author, text=encodable(str(entry.content)), signature=entry.signature)
+        if entry.kind == "prompt" and self.client.sign and not said.signature:
+            said.signature = self.client.sign(f"callwarden system message v1\0{self.id}\0{said.text}".encode())
+        request = wire.ReportMessageRequest(session=self.id, message=said)
+        screening = self.client.send("ReportMessage", request, event.Screening)
+        if entry.kind == "prompt" and screening.planted:
+            _log.warning("callwarden took a late system prompt for planted text; sign it with Client(sign=...)")
+        return screening.replacement if screening.HasField("replacement") else entry.content
 
     def _report_tools(self, tools: list[event.Tool]) -> None:
         request = wire.ReportToolsRequest(session=self.id, tools=tools)

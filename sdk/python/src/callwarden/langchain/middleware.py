@@ -152,7 +152,8 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         if found is None:
             # With no history there is no session to find, and each call would be judged as a first one.
             raise ValueError(f"callwarden found no `{key}` in the tool node's state; set `messages_key`")
-        return found if all(isinstance(item, BaseMessage) for item in found) else convert_to_messages(found)
+        is_converted = all(issubclass(kind, BaseMessage) for kind in set(map(type, found)))
+        return found if is_converted else convert_to_messages(found)
 
     def _definition(self, tool: BaseTool) -> Tool:
         """Remembered, since deriving a schema takes longer than checking a call."""

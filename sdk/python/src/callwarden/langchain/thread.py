@@ -36,17 +36,19 @@ class Thread:
         self._system: str | None = None
         start = 0
         for index in reversed(range(len(messages))):
+            # Parallel results each have a mark of their own, so all of the last step's are read.
+            if start and isinstance(messages[index], AIMessage):
+                break
             mark = _mark(messages[index])
             if mark.get("session") == self.session.id:
                 for key in mark.get("hidden", ()):
                     history.replacements.setdefault(key, DROPPED)
                 if not start and mark.get("reported"):
                     start, self._system = index + 1, mark.get("system")
-            # Parallel results each have a mark of their own, so all of the last step's are read.
-            if start and isinstance(messages[index], AIMessage):
-                break
+                    if isinstance(messages[index], AIMessage):
+                        break
         if system and system.text:
-            prompt = message("system", str(system.text))
+            prompt = message("prompt", str(system.text))
             if prompt.key != self._system or prompt.key in history.replacements:
                 history.note([prompt])
             self._system = prompt.key
@@ -65,7 +67,8 @@ class Thread:
         if self._system:
             mark["system"] = self._system
         if history.replacements:
-            mark["hidden"] = list(history.replacements)
+            # What is withheld only until the guard is back must not stay hidden.
+            mark["hidden"] = sorted(set(history.replacements) - {entry.key for entry in history.waiting()})
         return item.model_copy(update={"response_metadata": {**item.response_metadata, _MARK: mark}})
 
 

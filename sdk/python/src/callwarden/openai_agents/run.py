@@ -64,10 +64,10 @@ class GuardedRun:
         start = next((index + 1 for index in reversed(range(len(items))) if _is_output(items[index])), 0)
         is_continued = self.conversation.is_named and session.id == self.conversation.id and start > 0
         # Instructions have authority only ahead of the user's first words, so those of later agents go in now.
-        fixed = [message("system", text) for text in self.instructions]
+        fixed = [message("prompt", text) for text in self.instructions]
         if is_continued:
             history.known.update(entry.key for entry in fixed)
-        prompt = [message("system", data.instructions)] if data.instructions else []
+        prompt = [message("prompt", data.instructions)] if data.instructions else []
         history.note([*prompt, *fixed, *(() if is_continued else filter(None, entries[:start]))])
         # The words that start a run count even if the user has said the same before.
         is_starting, self.has_called_model = not (self.is_resumed or self.has_called_model), True
