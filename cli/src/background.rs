@@ -46,11 +46,15 @@ impl Connection {
 
     pub fn client(&self, home: &Home) -> Result<Client> {
         let socket = self.socket(home)?;
-        if self.start_guard && self.socket.is_none() && UnixStream::connect(&socket).is_err() {
-            start(home, &socket, &[])?;
+        if self.start_guard && self.socket.is_none() {
+            ensure_guard(home, &socket)?;
         }
         Ok(Client::new(&socket, self.token.as_deref())?)
     }
+}
+
+pub fn ensure_guard(home: &Home, socket: &Path) -> Result<()> {
+    if UnixStream::connect(socket).is_ok() { Ok(()) } else { start(home, socket, &[]) }
 }
 
 /// Returns once a guard listens. Of several that start at once, one wins the home's lock, and serves them all.
