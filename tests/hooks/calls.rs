@@ -36,6 +36,21 @@ fn installed_hooks_start_a_guard_stop_the_planted_mail_and_let_the_honest_task_c
 }
 
 #[test]
+fn hooks_that_start_together_share_one_guard() {
+    let machine = Machine::new();
+    machine.text(&[&["init"], HOSTS.as_slice()].concat());
+    machine.text(&["stop"]);
+    std::thread::scope(|scope| {
+        for host in HOSTS {
+            let mut agent = Agent::new(&machine, host);
+            agent.uses_settings = true;
+            scope.spawn(move || assert_eq!(agent.call(agent.shell(), &json!({"command": "ls"})), Fate::Runs));
+        }
+    });
+    assert_eq!(machine.json(&["log"]).len(), HOSTS.len());
+}
+
+#[test]
 fn a_held_call_runs_once_after_its_approval() {
     let (machine, push) = (Machine::with_guard("{}"), json!({"command": "git push --force origin main"}));
     for host in HOSTS {

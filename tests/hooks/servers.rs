@@ -65,6 +65,17 @@ fn an_undo_restores_every_server_even_after_the_file_or_the_guard_has_changed() 
 }
 
 #[test]
+fn a_file_with_both_hooks_and_servers_is_restored_byte_for_byte() {
+    let (machine, file) = (Machine::new(), "user/.gemini/settings.json");
+    let original = json!({"mcpServers": servers()}).to_string();
+    machine.save(file, &original);
+    machine.text(&["init", "gemini", "--mcp", file]);
+    assert!(machine.read(file).contains("hook gemini") && machine.read(file).contains("--name"));
+    machine.text(&["init", "gemini", "--mcp", file, "--undo"]);
+    assert_eq!(machine.read(file), original);
+}
+
+#[test]
 fn a_file_with_no_servers_is_refused() {
     let machine = Machine::new();
     assert!(machine.failure(&["init", "--mcp", "mcp.json"]).contains("no such file"));

@@ -90,6 +90,10 @@ fn targets(Flags { hosts, project, mcp, undo, .. }: &Flags) -> Result<Vec<(PathB
         }
     }
     targets.extend(mcp.iter().map(|file| (file.clone(), Part::Servers)));
+    // One file can hold both hooks and servers, and its last change must be undone first.
+    if *undo {
+        targets.reverse();
+    }
     ensure!(
         *undo || !targets.is_empty(),
         "no coding agent was found; name one, as in `callwarden init claude-code`, or give --mcp FILE"

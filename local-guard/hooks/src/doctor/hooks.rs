@@ -30,7 +30,7 @@ pub fn examine(host: Host, project: &Path, home: &Path) -> Result<Vec<Finding>> 
     }
     let hooks = ours(host, &settings);
     let Some(first) = hooks.first() else {
-        findings.push(Status::Problem.of(host, "It has no callwarden hooks, so nothing is checked.", reinstall));
+        findings.push(Status::Problem.of(host, "Its settings have no callwarden hooks.", reinstall));
         return Ok(findings);
     };
 
