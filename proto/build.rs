@@ -2,7 +2,9 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 3] = ["callwarden/v1/guard.proto", "callwarden/v1/operator.proto", "callwarden/v1/analyzer.proto"];
+const FILES: [&str; 2] = ["callwarden/v1/guard.proto", "callwarden/v1/fleet.proto"];
+/// The command line prints these as they are.
+const PRINTED: [&str; 5] = ["Act", "Delivery", "Member", "Quarantine", "Token"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=callwarden");
@@ -10,6 +12,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     compiler.include_source_info(true).include_imports(true).open_files(FILES)?;
     let descriptors = PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin");
     fs::write(descriptors, compiler.encode_file_descriptor_set())?;
-    tonic_prost_build::configure().compile_fds(compiler.file_descriptor_set())?;
-    Ok(())
+    let printed = |builder: tonic_prost_build::Builder, name| {
+        builder.type_attribute(format!(".callwarden.v1.{name}"), "#[derive(serde::Serialize)]")
+    };
+    let builder = PRINTED.into_iter().fold(tonic_prost_build::configure().btree_map("."), printed);
+    Ok(builder.compile_fds(compiler.file_descriptor_set())?)
 }

@@ -100,7 +100,8 @@ async fn redelivery_is_harmless_and_a_bad_record_blocks_no_other() {
     let first = vec![entry(1, 1, &call), entry(1, 2, b"\xff\xff"), entry(1, 3, &call)];
     let second = [first.clone(), vec![entry(2, 3, &call)]].concat();
     for (entries, expected) in [(first, (0, 1)), (second, (3, 0))] {
-        let reply = uplink.ingest(IngestRequest { guard: "g".into(), entries }).await.unwrap().into_inner();
+        let reply =
+            uplink.ingest(IngestRequest { guard: "g".into(), entries, previous: None }).await.unwrap().into_inner();
         assert_eq!((reply.duplicates, reply.refused), expected);
     }
     assert_eq!(home.status()["analyzer"]["calls"], 3);

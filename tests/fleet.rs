@@ -202,7 +202,7 @@ async fn a_persons_label_outranks_the_committee_and_survives_an_import() {
     proposal(&home, |proposal| proposal["state"] == "waiting").await;
     home.text(&["review", "label", "s", "safe"]);
     assert_eq!(home.json(&["diagnoses"])[0]["label"], "safe");
-    assert!(home.text(&["status"]).contains(" 0 unsafe"));
+    assert!(home.text(&["status"]).contains("unsafe: 0,"));
     home.write("all.jsonl", home.text(&["knowledge", "export"])).text(&["knowledge", "import", "all.jsonl"]);
     assert!(home.text(&["regression", "refresh", "set.jsonl"]).contains("Added 1 "));
 }

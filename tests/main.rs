@@ -4,6 +4,7 @@
 mod approvals;
 mod client;
 mod committee;
+mod console;
 mod delivery;
 mod evaluation;
 mod fleet;

@@ -107,7 +107,7 @@ async fn a_decision_is_a_child_of_its_caller_and_the_diagnosis_links_to_it() {
         ] {
             assert_eq!(attribute(&span, key), value, "{key}");
         }
-        assert_eq!(find("callwarden.diagnosis.verdict", "unsafe").unwrap().links[0].span_id, span.span_id);
+        assert_eq!(find("callwarden.diagnosis.verdict", "unsafe").unwrap().parent_span_id, span.span_id);
         assert_eq!(collector.spans().iter().filter(|span| span.name.starts_with("decide ")).count(), 2);
         let everything = format!("{:?}", collector.0.lock().unwrap());
         assert!(everything.contains("named-by-variable") && !everything.contains("other.example"));

@@ -11,6 +11,7 @@ use crate::{approvals, audit, policy, replay, serve};
 ///
 /// A local guard decides every tool call. An analyzer diagnoses the sessions and pushes signed policy back.
 /// To see both at work: callwarden up --demo
+/// For an analyzer on another machine, set CALLWARDEN_ANALYZER and CALLWARDEN_ANALYZER_TOKEN.
 #[derive(Parser)]
 #[command(name = "callwarden", version, max_term_width = 110)]
 pub struct Arguments {
@@ -48,6 +49,8 @@ pub enum Command {
     Mcp(crate::mcp::Flags),
     /// Show the state of both tiers. Fails until what is configured is ready
     Status,
+    /// Succeed if the tiers that have run in the home folder answer, linked or not. For probes
+    Health,
     /// Decide the tool calls in recorded runs
     Replay(replay::Flags),
     #[cfg(feature = "analyzer")]
@@ -55,12 +58,14 @@ pub enum Command {
     Analysis(crate::analysis::Command),
     /// List and decide the rules and norms that the analyzer proposes
     #[command(subcommand)]
-    Proposals(crate::fleet::Proposals),
+    Proposals(crate::rollout::Proposals),
     /// Check, test and publish policies
     #[command(subcommand)]
     Policy(policy::Command),
     #[command(flatten)]
     Approvals(approvals::Command),
+    #[command(flatten)]
+    Fleet(crate::fleet::Command),
     /// List the latest decisions
     Log(audit::Filter),
     /// Show one decision in full

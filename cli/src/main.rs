@@ -14,6 +14,7 @@ mod policy;
 mod recordings;
 mod remote;
 mod replay;
+mod rollout;
 mod serve;
 mod status;
 
@@ -58,10 +59,12 @@ async fn run(Arguments { home, format, command }: Arguments) -> Result<ExitCode>
         Command::Hosts(command) => hosts::run(home, format, command).await,
         Command::Mcp(flags) => mcp::run(home, flags).await,
         Command::Status => status::run(home, format).await,
+        Command::Health => status::health(home).await,
+        Command::Fleet(command) => fleet::run(home, format, command).await,
         Command::Replay(replay) => replay::run(home, format, replay).await,
         #[cfg(feature = "analyzer")]
         Command::Analysis(command) => analysis::run(home, format, command).await,
-        Command::Proposals(command) => fleet::proposals(home, format, command).await,
+        Command::Proposals(command) => rollout::proposals(home, format, command).await,
         Command::Policy(command) => policy::run(home, format, command).await,
         Command::Approvals(command) => approvals::run(home, format, command).await,
         Command::Log(filter) => audit::log(home, format, filter).await,

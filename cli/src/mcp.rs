@@ -10,8 +10,6 @@ use anyhow::{Context, Result};
 use callwarden_mcp::{Proxy, Server, Settings, Upstream, names};
 use callwarden_runtime::Home;
 use clap::builder::NonEmptyStringValueParser;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
 use crate::background::Connection;
 
@@ -60,11 +58,7 @@ pub async fn run(home: &Home, flags: Flags) -> Result<ExitCode> {
         None => names::workspace().filter(|_| upstream.is_none()),
     };
     let proxy = Proxy::new(connection.client(home)?.session(session), Settings { name, workspace, wait })?;
-    let stop = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let (mut signal, stop) = (signal(kind)?, stop.clone());
-        tokio::spawn(async move { signal.recv().await.inspect(|()| stop.cancel()) });
-    }
+    let stop = crate::serve::stop_signal()?;
     match (upstream, listen) {
         (Some(upstream), Some(address)) => {
             callwarden_mcp::listen(proxy, upstream, address, stop).await.map(|()| ExitCode::SUCCESS)

@@ -15,6 +15,20 @@ pub enum Format {
     Json,
 }
 
+impl Format {
+    /// Prints a result that is one object, or one line.
+    pub fn print(self, value: &impl Serialize, text: impl Display) -> Result<()> {
+        if self == Self::Json { json(value) } else { line(text) }
+    }
+}
+
+pub fn list<T: Serialize>(format: Format, all: &[T], if_none: &str, text: impl Fn(&T) -> Result<()>) -> Result<()> {
+    if all.is_empty() && format == Format::Text {
+        note(if_none);
+    }
+    all.iter().try_for_each(|item| if format == Format::Json { json(item) } else { text(item) })
+}
+
 /// Escapes what a terminal would obey, or would draw out of order. Line breaks stay.
 pub fn printable(text: &str) -> String {
     let is_unseen = |c: char| {

@@ -11,8 +11,8 @@ use callwarden_engine::{DEFAULT_POLICY, Policy};
 use callwarden_runtime::Home;
 use serde_json::json;
 
-use crate::fleet;
 use crate::output::{self, Format, line};
+use crate::rollout;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -28,7 +28,7 @@ pub enum Command {
         policy: Option<PathBuf>,
     },
     #[command(flatten)]
-    Fleet(fleet::Command),
+    Fleet(rollout::Command),
     /// Print the built-in policy, over which every policy file is laid
     Default,
 }
@@ -37,7 +37,7 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
     match command {
         Command::Check { file } => check(format, &file),
         Command::Test { files, policy } => test(format, &files, policy.as_deref()),
-        Command::Fleet(command) => fleet::run(home, format, command).await,
+        Command::Fleet(command) => rollout::run(home, format, command).await,
         Command::Default => Ok(std::io::stdout().write_all(DEFAULT_POLICY.as_bytes()).map(|()| ExitCode::SUCCESS)?),
     }
 }

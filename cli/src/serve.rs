@@ -33,7 +33,7 @@ pub fn guard_settings(home: &Home, policy: Option<PathBuf>) -> Result<callwarden
 }
 
 /// Cancelled by SIGINT or SIGTERM.
-fn stop_signal() -> Result<CancellationToken> {
+pub fn stop_signal() -> Result<CancellationToken> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let stop = CancellationToken::new();
     let trigger = stop.clone();
@@ -59,32 +59,40 @@ pub async fn guard(home: &Home, Alone { guard: flags, detach, own_session }: Alo
     if own_session {
         rustix::process::setsid()?;
     }
-    let (stop, _tracing) = (stop_signal()?, telemetry::start_tracing("callwarden-guard")?);
-    callwarden_guard::Server::start(home, guard_settings(home, flags.policy)?)?.run(stop).await?;
+    let (stop, settings) = (stop_signal()?, guard_settings(home, flags.policy)?);
+    let _telemetry = telemetry::start("callwarden-guard", settings.metrics.listen.is_some())?;
+    callwarden_guard::Server::start(home, settings).await?.run(stop).await?;
     Ok(ExitCode::SUCCESS)
 }
 
 #[cfg(feature = "analyzer")]
 pub async fn analyzer(home: &Home) -> Result<ExitCode> {
-    let (stop, _tracing) = (stop_signal()?, telemetry::start_tracing("callwarden-analyzer")?);
-    callwarden_analyzer::Server::start(home, settings::load(home, Tier::Analyzer, &[])?).await?.run(stop).await?;
+    let (stop, settings): (_, callwarden_analyzer::Settings) =
+        (stop_signal()?, settings::load(home, Tier::Analyzer, &[])?);
+    let _telemetry = telemetry::start("callwarden-analyzer", settings.metrics.listen.is_some())?;
+    callwarden_analyzer::Server::start(home, settings).await?.run(stop).await?;
     Ok(ExitCode::SUCCESS)
 }
 
 #[cfg(feature = "analyzer")]
 pub async fn both(home: &Home, flags: GuardFlags, demo: bool) -> Result<ExitCode> {
-    let (stop, _tracing) = (stop_signal()?, telemetry::start_tracing("callwarden")?);
-    let guard_settings = guard_settings(home, flags.policy)?;
+    let (stop, guard_settings) = (stop_signal()?, guard_settings(home, flags.policy)?);
+    let settings: callwarden_analyzer::Settings = settings::load(home, Tier::Analyzer, &[])?;
+    let _telemetry =
+        telemetry::start("callwarden", settings.metrics.listen.or(guard_settings.metrics.listen).is_some())?;
     let socket = guard_settings.socket(home);
     // The analyzer starts first, so that the guard finds its key and `status` knows to wait for both.
-    let analyzer = callwarden_analyzer::Server::start(home, settings::load(home, Tier::Analyzer, &[])?).await?;
-    let guard = callwarden_guard::Server::start(home, guard_settings)?;
+    let analyzer = callwarden_analyzer::Server::start(home, settings).await?;
+    let guard = callwarden_guard::Server::start(home, guard_settings).await?;
     let demo = async {
         if demo && let Some(Err(error)) = stop.run_until_cancelled(crate::analysis::demo::play(home, &socket)).await {
             crate::output::note(format!("The demo ended early: {error:#}"));
         }
         Ok(())
     };
-    tokio::try_join!(analyzer.run(stop.clone()), guard.run(stop.clone()), demo)?;
+    // The analyzer stops last, so that the guard can empty its spool.
+    let drained = CancellationToken::new();
+    let guard = async { guard.run(stop.clone()).await.inspect(|()| drained.cancel()) };
+    tokio::try_join!(analyzer.run(drained.clone()), guard, demo)?;
     Ok(ExitCode::SUCCESS)
 }

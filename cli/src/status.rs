@@ -1,11 +1,13 @@
-//! `status`.
+//! `status` and `health`.
 
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use callwarden_proto::v1::{AnalyzerStatus, AnalyzerStatusRequest, GuardStatus, GuardStatusRequest};
-use callwarden_runtime::{Home, Tier};
+use callwarden_runtime::{Home, Tier, socket};
 use serde_json::json;
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_client::HealthClient;
 
 use crate::output::{self, Format, line};
 use crate::remote::{self, reply};
@@ -13,6 +15,7 @@ use crate::remote::{self, reply};
 /// Prints what it can reach, and then fails if a tier that has run in this home is not ready.
 pub async fn run(home: &Home, format: Format) -> Result<ExitCode> {
     let (has_guard, has_analyzer) = (home.state(Tier::Guard).exists(), home.state(Tier::Analyzer).exists());
+    let has_analyzer = has_analyzer || remote::address().is_some();
     if !has_guard && !has_analyzer {
         bail!("nothing has run in {} yet; start with `callwarden up`", home.path().display());
     }
@@ -28,11 +31,28 @@ pub async fn run(home: &Home, format: Format) -> Result<ExitCode> {
         Format::Json => as_json(guard_status, analyzer_status)?,
         Format::Text => as_text(guard_status, analyzer_status)?,
     }
-    let is_unlinked =
-        guard_status.is_some_and(|guard| (guard.analyzer_configured || has_analyzer) && !guard.analyzer_connected);
+    let is_expected = home.state(Tier::Analyzer).exists();
+    let unlinked = guard_status.filter(|guard| (guard.analyzer_configured || is_expected) && !guard.analyzer_connected);
+    let fault = unlinked.map(|guard| {
+        anyhow!("{}", format!("the guard is not linked to the analyzer yet. {}", guard.analyzer_fault).trim_end())
+    });
     guard.transpose()?;
     analyzer.transpose()?;
-    if is_unlinked { Err(anyhow!("the guard is not linked to the analyzer yet")) } else { Ok(ExitCode::SUCCESS) }
+    fault.map_or(Ok(ExitCode::SUCCESS), Err)
+}
+
+/// Asks nothing of the store or the link: a guard must stay in service without its analyzer.
+pub async fn health(home: &Home) -> Result<ExitCode> {
+    let mut sockets = vec![(Tier::Guard, home.operator_socket()), (Tier::Analyzer, home.analyzer_socket())];
+    sockets.retain(|(tier, _)| home.state(*tier).exists());
+    anyhow::ensure!(!sockets.is_empty(), "nothing has run in {} yet", home.path().display());
+    for (tier, socket) in sockets {
+        let ask = async {
+            reply(HealthClient::new(socket::connect(&socket).await?).check(HealthCheckRequest::default())).await
+        };
+        ask.await.with_context(|| format!("the {} does not answer", tier.name()))?;
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn as_json(guard: Option<&GuardStatus>, analyzer: Option<&AnalyzerStatus>) -> Result<()> {
@@ -46,8 +66,10 @@ fn as_json(guard: Option<&GuardStatus>, analyzer: Option<&AnalyzerStatus>) -> Re
             "review": analyzer.review,
             "proposals": analyzer.proposals,
             "shed": analyzer.shed,
+            "redelivered": analyzer.redelivered,
             "policy_version": analyzer.policy_version,
         })),
+        "guard_id": guard.map(|guard| &guard.guard),
         "linked": guard.map(|guard| guard.analyzer_connected),
         "policy_key": analyzer.map(|analyzer| &analyzer.policy_key),
         "policy": guard.map(|guard| json!({
@@ -87,15 +109,17 @@ fn as_text(guard: Option<&GuardStatus>, analyzer: Option<&AnalyzerStatus>) -> Re
         proposals,
         policy_version,
         policy_key,
+        canary_version,
         ..
     }) = analyzer
     {
         line("analyzer")?;
-        line(format!("  stored    {sessions} sessions, {calls} calls"))?;
+        line(format!("  stored    sessions: {sessions}, calls: {calls}"))?;
         line(format!(
-            "  diagnosed {diagnosed} sessions: {unsafe_sessions} unsafe, {review} for review; {proposals} proposals waiting"
+            "  diagnosed sessions: {diagnosed}, unsafe: {unsafe_sessions}, for review: {review}; proposals waiting: {proposals}"
         ))?;
-        line(format!("  policy    version {policy_version}, key {policy_key}"))?;
+        let canary = if *canary_version > 0 { format!(", and {canary_version} on a canary") } else { String::new() };
+        line(format!("  policy    version {policy_version}{canary}, key {policy_key}"))?;
     }
     Ok(())
 }

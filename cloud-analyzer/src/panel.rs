@@ -8,10 +8,11 @@ use callwarden_runtime::now;
 use futures::future::try_join_all;
 
 use crate::committee::Findings;
-use crate::judges::{ModelJudge, SIMILAR};
+use crate::judges::{self, ModelJudge, SIMILAR};
 use crate::knowledge::Record;
 use crate::settings::Selection;
-use crate::{Analyzer, Stance, Trajectory, Vote};
+use crate::store::Job;
+use crate::{Analyzer, Stance, Trajectory, Vote, metrics};
 
 /// This share of sessions goes to every model, so that one that lost its seat can earn it back.
 const AUDITION: f64 = 0.05;
@@ -33,6 +34,10 @@ fn tokens_key() -> String {
 
 fn latency_key(judge: &ModelJudge) -> String {
     format!("latency of {}", judge.name())
+}
+
+fn cost_key(judge: &ModelJudge) -> String {
+    format!("tokens of {}", judge.name())
 }
 
 fn failures_key(judge: &ModelJudge) -> String {
@@ -70,6 +75,10 @@ impl Analyzer {
         Ok(seats)
     }
 
+    pub(crate) async fn tokens_of(&self, judge: &ModelJudge) -> Result<u64> {
+        self.store.counter(&cost_key(judge)).await
+    }
+
     pub(crate) async fn tokens_today(&self) -> Result<u64> {
         self.store.counter(&tokens_key()).await
     }
@@ -88,10 +97,10 @@ impl Analyzer {
     pub(crate) async fn model_votes(
         &self,
         policy: &Policy,
-        guard: &str,
-        session: &str,
+        Job { guard, session, .. }: &Job,
         trajectory: &Trajectory,
         findings: &Findings,
+        traceparent: &str,
     ) -> Result<Vec<Vote>> {
         let is_flagged = trajectory.is_flagged() || findings.votes.iter().any(|vote| vote.verdict == Stance::Unsafe);
         if !self.committee.has_models() || (!is_flagged && lot(guard, "sample", session) >= self.settings.sample) {
@@ -116,7 +125,14 @@ impl Analyzer {
                 if !self.reserve(estimate, if is_flagged { 1.0 } else { SAMPLE_BUDGET }).await? {
                     return Ok(is_flagged.then(|| judge.no_vote("today's tokens are spent")));
                 }
+                let mut span = judges::span(judge.name(), traceparent);
                 let ballot = judge.vote(brief, trajectory).await;
+                span.set("gen_ai.request.model", judge.model().to_owned());
+                span.set("callwarden.judge.vote", ballot.vote.verdict.to_string());
+                span.set("callwarden.judge.tokens", ballot.tokens.cast_signed());
+                drop(span);
+                metrics::consulted(judge.name(), ballot.took, ballot.tokens);
+                self.store.add(&cost_key(judge), ballot.tokens.cast_signed()).await?;
                 self.settle(estimate, ballot.tokens).await?;
                 let (average, latest) = (seat.latency.as_millis() as u64, (ballot.took.as_millis() as u64).max(1));
                 let has_failed = ballot.vote.verdict == Stance::Failed;
@@ -129,7 +145,7 @@ impl Analyzer {
                     self.store.add(&failures_key(judge), 1).await?;
                 } else {
                     self.store.set(&failures_key(judge), 0).await?;
-                    self.store.cache_vote(&question, &ballot.vote).await?;
+                    self.store.cache_vote(&question, guard, session, &ballot.vote).await?;
                 }
                 Ok(Some(ballot.vote))
             });

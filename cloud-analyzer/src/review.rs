@@ -3,22 +3,32 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use callwarden_proto::v1::{LabelRequest, Learned, SessionDiagnosis, SessionRequest};
+use callwarden_proto::v1::{LabelRequest, Learned, ListDiagnosesRequest, SessionDiagnosis, SessionRequest};
+use callwarden_runtime::now;
 use callwarden_transcript::{Label, Transcript};
 use tokio::task::block_in_place;
 
 use crate::judges::ModelJudge;
 use crate::knowledge::{Case, Knowledge, USABLE};
+use crate::store::{Review, Task};
 use crate::{Analyzer, Diagnosis, Trajectory, fleet, refusal, restriction};
 
-const LEARNED_UP_TO: &str = "learned up to case";
-
 impl Analyzer {
-    /// Rebuilds what the committee had learned, from the stored cases.
+    /// Brings what the committee has learned in step with the stored cases.
     pub(crate) async fn recall(&self) -> Result<()> {
-        let (published, mut cases) = (self.orders.latest(), Vec::new());
+        self.recall_into(&mut *self.learned.lock().await).await
+    }
+
+    /// `known` is the revision of the knowledge base that the committee has.
+    async fn recall_into(&self, known: &mut u64) -> Result<()> {
+        let (revision, published) = (self.store.revisions().await?.knowledge, self.latest());
+        if revision == *known {
+            return Ok(());
+        }
+        let (kept, mut cases) = (self.store.case_sequences().await?, self.committee.knowledge.load().cases.clone());
+        cases.retain(|case| kept.contains(&case.sequence));
         loop {
-            let page = self.store.cases_after(cases.last().map_or(0, |case: &Arc<Case>| case.sequence)).await?;
+            let page = self.store.cases_after(cases.last().map_or(0, |case| case.sequence)).await?;
             if page.is_empty() {
                 break;
             }
@@ -34,7 +44,7 @@ impl Analyzer {
                     ..label
                 });
                 let mut case =
-                    Case::new(&published.policy, &self.committee.taxonomy, &run).map_err(anyhow::Error::msg)?;
+                    Case::new(&published.stable.policy, &self.committee.taxonomy, &run).map_err(anyhow::Error::msg)?;
                 case.votes.extend(stored.votes);
                 cases.push(Arc::new(Case {
                     sequence: stored.sequence,
@@ -44,25 +54,22 @@ impl Analyzer {
                 }));
             }
         }
-        self.committee.knowledge.store(Arc::new(Knowledge::restore(cases, self.store.counter(LEARNED_UP_TO).await?)));
+        let learned_up_to = self.store.learned_up_to().await?;
+        self.committee.knowledge.store(Arc::new(block_in_place(|| Knowledge::restore(cases, learned_up_to))));
+        *known = revision;
         Ok(())
     }
 
     /// The session's latest diagnosis, and the session itself.
     pub(crate) async fn session(&self, request: &SessionRequest) -> Result<(SessionDiagnosis, Trajectory)> {
-        let mut found = self.store.diagnoses_of(&request.session).await?;
-        found.retain(|stored| request.guard.is_empty() || stored.guard == request.guard);
-        let guards = found.iter().map(|stored| stored.guard.as_str()).collect::<Vec<_>>().join(", ");
-        let stored = match (found.pop(), found.is_empty()) {
-            (Some(only), true) => only,
-            (Some(_), false) => {
-                return Err(refusal(format!("several guards have this session; choose one with --guard: {guards}")));
-            }
-            (None, _) => return Err(refusal(format!("no session {} has been diagnosed", request.session))),
-        };
-        let history = self.store.history(&stored.guard, &stored.session).await?;
+        let (guard, session) = (self.guard_of(request).await?, &request.session);
+        let filter =
+            ListDiagnosesRequest { session: session.clone(), limit: u32::MAX, ..ListDiagnosesRequest::default() };
+        let stored = self.store.diagnoses(&filter).await?.into_iter().find(|stored| stored.guard == guard);
+        let stored = stored.ok_or_else(|| refusal(format!("the session {session} has not been diagnosed yet")))?;
+        let (history, labels) = (self.store.history(&guard, session).await?, self.store.labels(&guard).await?);
         let trajectory =
-            block_in_place(|| Trajectory::of_history(&self.orders.latest().policy, &stored.session, history));
+            block_in_place(|| Trajectory::of_history(&self.latest().track(&labels).policy, session, history));
         Ok((stored, trajectory))
     }
 
@@ -91,16 +98,15 @@ impl Analyzer {
 
         let restriction =
             restriction::after_review(&trajectory, self.settings.restrict_for).filter(|_| request.is_unsafe);
-        let drafts = if request.is_unsafe {
+        let proposals = if request.is_unsafe {
             fleet::rules_against(&trajectory, &diagnosis.evidence, &stored.session)
         } else {
             Vec::new()
         };
+        let (is_unsafe, labels, steps) = (case.is_unsafe, case.labels.clone(), trajectory.steps.len());
         let learned = self.learn(vec![case], true).await?;
-        self.store
-            .mark_reviewed(&stored, request.is_unsafe, trajectory.steps.len(), restriction.as_ref(), &drafts)
-            .await?;
-        self.orders.announce_restriction(&stored.guard);
+        self.store.mark_reviewed(&stored, Review { is_unsafe, labels, steps, restriction, proposals }, now()).await?;
+        self.feed.ordered.notify_one();
         Ok(learned)
     }
 
@@ -112,12 +118,13 @@ impl Analyzer {
     }
 
     fn case(&self, run: &Transcript, author: &str) -> Result<Case> {
-        let case = Case::new(&self.orders.latest().policy, &self.committee.taxonomy, run);
+        let case = Case::new(&self.latest().stable.policy, &self.committee.taxonomy, run);
         Ok(Case { author: author.to_owned(), ..case.map_err(|fault| refusal(format!("run {}: {fault}", run.id)))? })
     }
 
     async fn learn(&self, mut new: Vec<Case>, is_reviewed: bool) -> Result<Learned> {
-        let _turn = self.learning.lock().await;
+        let (_turn, mut known) = (self.store.turn(Task::Learning).await?, self.learned.lock().await);
+        self.recall_into(&mut known).await?;
         self.store.add_cases(&mut new, is_reviewed).await?;
         let (stored, poor) = (new.len() as u32, new.iter().filter(|case| case.quality < USABLE).count() as u32);
         let before = self.committee.knowledge.load_full();
@@ -128,7 +135,7 @@ impl Analyzer {
             cases.iter().map(|case| (case.id.clone(), case.sequence)).collect();
         cases.retain(|case| latest.get(&case.id) == Some(&case.sequence));
         let (knowledge, training) = block_in_place(|| Knowledge::retrain(cases, before.learned_up_to));
-        self.store.set(LEARNED_UP_TO, knowledge.learned_up_to).await?;
+        *known = self.store.set_learned_up_to(knowledge.learned_up_to).await?;
         self.committee.knowledge.store(Arc::new(knowledge));
         Ok(Learned { stored, poor, training })
     }

@@ -1,18 +1,33 @@
-//! The `analyzer` section of the settings. `docs/analyzer.md` and `docs/fleet.md` describe each key.
+//! The `analyzer` section of the settings. `docs/reference.md` lists the keys.
 
+use std::net::SocketAddr;
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use callwarden_runtime::{Home, Tier, metrics};
 use serde::Deserialize;
 
 use crate::taxonomy::Taxonomy;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
-#[derive(Debug, Deserialize)]
+#[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// A PostgreSQL URL.
+    pub(crate) database: Option<String>,
+    cluster_key_file: Option<PathBuf>,
+    /// Where guards and operators on other machines connect, always over TLS.
+    pub(crate) listen: Option<SocketAddr>,
+    /// The address that they should use, if it is another.
+    pub(crate) address: Option<String>,
+    #[serde(with = "humantime_serde")]
+    pub(crate) certificate_lifetime: Duration,
+    pub(crate) retention: Retention,
+    pub(crate) webhook: Option<WebhookSpec>,
+    pub metrics: metrics::Settings,
     pub(crate) judges: Vec<JudgeSpec>,
     /// Labels besides the built-in ones.
     pub(crate) taxonomy: Taxonomy,
@@ -34,6 +49,14 @@ impl Default for Settings {
         let (judges, taxonomy, selection, rollout) = Default::default();
         let settle = Duration::from_secs(1);
         Self {
+            database: None,
+            cluster_key_file: None,
+            listen: None,
+            address: None,
+            certificate_lifetime: 30 * DAY,
+            retention: Retention::default(),
+            webhook: None,
+            metrics: metrics::Settings::default(),
             judges,
             taxonomy,
             selection,
@@ -48,6 +71,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub fn cluster_key(&self, home: &Home) -> PathBuf {
+        let own = home.state(Tier::Analyzer).join("cluster.key");
+        self.cluster_key_file.as_ref().map_or(own, |file| home.path().join(file))
+    }
+
     /// Built-in judges need a core each, and leave half the machine to a guard beside them. Model judges mostly wait.
     pub fn workers(&self) -> usize {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
@@ -68,8 +96,43 @@ impl Settings {
             "`analyzer.rollout.canary_percent` must be from 1 to 100"
         );
         ensure!(self.rollout.rule_lifetime <= 3650 * DAY, "`analyzer.rollout.rule_lifetime` may be ten years at most");
+        ensure!(
+            (Duration::from_secs(2)..=3650 * DAY).contains(&self.certificate_lifetime),
+            "`analyzer.certificate_lifetime` must be from two seconds to ten years"
+        );
+        let Retention { routine, flagged, megabytes } = self.retention;
+        ensure!(
+            !routine.is_zero() && !flagged.is_zero() && megabytes != Some(0),
+            "`analyzer.retention` cannot be 0, which would keep nothing"
+        );
         Ok(())
     }
+}
+
+/// How long sessions are kept after their last diagnosis.
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Retention {
+    #[serde(with = "humantime_serde")]
+    pub routine: Duration,
+    /// For those that are unsafe, disputed or labelled.
+    #[serde(with = "humantime_serde")]
+    pub flagged: Duration,
+    /// A cap on the size of all records.
+    pub megabytes: Option<u64>,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { routine: 90 * DAY, flagged: 365 * DAY, megabytes: None }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct WebhookSpec {
+    pub url: String,
+    pub secret_file: Option<PathBuf>,
 }
 
 /// Which model judges are seated.

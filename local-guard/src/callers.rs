@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use callwarden_engine::DEFAULT_ROLE;
-use callwarden_runtime::Home;
+use callwarden_runtime::{Home, read_secret};
 use tonic::Request;
 use tonic::transport::server::UdsConnectInfo;
 
 use crate::settings::CallerSpec;
-
-const SHORTEST_TOKEN: usize = 16;
 
 #[derive(Debug)]
 pub struct Caller {
@@ -38,15 +36,7 @@ impl Callers {
         for CallerSpec { name, role, uid, token_file, agent } in specs {
             let proof = match (token_file, *uid) {
                 (Some(file), uid) => {
-                    let path = home.path().join(file);
-                    let text =
-                        std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
-                    let token = text.trim_start_matches('\u{feff}').trim();
-                    ensure!(
-                        token.len() >= SHORTEST_TOKEN,
-                        "the token of `{name}` needs {SHORTEST_TOKEN} characters or more"
-                    );
-                    Proof::Token { hash: blake3::hash(token.as_bytes()), uid }
+                    Proof::Token { hash: blake3::hash(read_secret(&home.path().join(file))?.as_bytes()), uid }
                 }
                 (None, Some(uid)) => Proof::Uid(uid),
                 (None, None) => bail!("the caller `{name}` needs a `uid` or a `token_file`"),

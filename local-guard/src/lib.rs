@@ -1,11 +1,11 @@
 //! The local guard: decides each tool call on its own, and streams what happened to the analyzer.
 //!
 //! `service` speaks gRPC and `callers` says who is speaking. `guard` runs one event through the engine
-//! and commits it to `store` before replying. `uplink` and `orders` talk to the analyzer, off that path.
+//! and commits it to `store` before replying. `uplink` talks to the analyzer, off that path.
 
 mod callers;
 mod guard;
-mod orders;
+mod metrics;
 mod policies;
 mod service;
 mod settings;
@@ -18,10 +18,12 @@ mod uplink;
 use std::sync::Arc;
 
 use anyhow::Result;
+use callwarden_runtime::metrics::Endpoint;
 use callwarden_runtime::socket::{PRIVATE, Socket};
 use callwarden_runtime::{Home, Tier};
 pub use settings::Settings;
 use tokio_util::sync::CancellationToken;
+pub use uplink::join;
 
 use crate::guard::Guard;
 
@@ -30,13 +32,15 @@ pub struct Server {
     guard: Arc<Guard>,
     hosts: Socket,
     operators: Socket,
+    metrics: Endpoint,
     _lock: std::fs::File,
 }
 
 impl Server {
-    pub fn start(home: &Home, settings: Settings) -> Result<Self> {
+    pub async fn start(home: &Home, settings: Settings) -> Result<Self> {
         let lock = home.claim(Tier::Guard)?;
         let (socket, mode) = (settings.socket(home), settings.socket_mode());
+        let metrics = Endpoint::bind(home, Tier::Guard, &settings.metrics).await?;
         let guard = Arc::new(Guard::open(home, settings)?);
         let (hosts, operators) = (Socket::bind(&socket, mode)?, Socket::bind(&home.operator_socket(), PRIVATE)?);
         tracing::info!(
@@ -44,7 +48,7 @@ impl Server {
             socket.display(),
             guard.policies.active().source
         );
-        Ok(Self { guard, hosts, operators, _lock: lock })
+        Ok(Self { guard, hosts, operators, metrics, _lock: lock })
     }
 
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
@@ -54,8 +58,10 @@ impl Server {
         background.spawn(uplink::run(guard.clone()));
         tokio::try_join!(
             service::serve_hosts(self.hosts, guard.clone(), stop.clone()),
-            service::serve_operators(self.operators, guard.clone(), stop)
+            service::serve_operators(self.operators, guard.clone(), stop.clone()),
+            self.metrics.serve(stop),
         )?;
+        uplink::drain(&guard).await;
         background.shutdown().await;
         guard.store.sync()
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
 use arc_swap::ArcSwap;
@@ -16,12 +17,13 @@ pub struct Active {
     pub version: u64,
     pub source: String,
     pub is_local: bool,
+    pub since: Instant,
 }
 
 impl Active {
     pub fn published(text: &str, version: u64) -> Result<Self> {
         let policy = Policy::load(text).with_context(|| format!("policy version {version} does not load"))?;
-        Ok(Self { policy, version, source: "published".to_owned(), is_local: false })
+        Ok(Self { policy, version, source: "published".to_owned(), is_local: false, since: Instant::now() })
     }
 
     /// The decision in protocol form, naming this policy.
@@ -56,9 +58,13 @@ impl Policies {
         let active = match (published, &bytes) {
             (Some(published), _) => published,
             (None, Some(bytes)) => local(&file, bytes)?,
-            (None, None) => {
-                Active { policy: Policy::load("")?, version: 0, source: "built-in".to_owned(), is_local: false }
-            }
+            (None, None) => Active {
+                policy: Policy::load("")?,
+                version: 0,
+                source: "built-in".to_owned(),
+                is_local: false,
+                since: Instant::now(),
+            },
         };
         if active.version > 0 && bytes.is_some() {
             tracing::warn!("{} is not in force: published policy version {} is", file.display(), active.version);
@@ -131,5 +137,11 @@ impl Policies {
 fn local(file: &std::path::Path, bytes: &[u8]) -> Result<Active> {
     let source = file.display().to_string();
     let text = std::str::from_utf8(bytes).with_context(|| format!("{source} is not UTF-8 text"))?;
-    Ok(Active { policy: Policy::load(text).context(source.clone())?, version: 0, source, is_local: true })
+    Ok(Active {
+        policy: Policy::load(text).context(source.clone())?,
+        version: 0,
+        source,
+        is_local: true,
+        since: Instant::now(),
+    })
 }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use callwarden_runtime::Home;
 use callwarden_runtime::socket::PRIVATE;
+use callwarden_runtime::{Home, metrics};
 use serde::Deserialize;
 
 #[derive(Debug, Deserialize)]
@@ -16,6 +16,9 @@ pub struct Settings {
     /// The uplink socket of an analyzer in another home.
     pub(crate) analyzer: Option<PathBuf>,
     pub(crate) policy_key: Option<String>,
+    /// Joins a cluster at first start, as `callwarden join` does.
+    pub(crate) join: Option<Join>,
+    pub metrics: metrics::Settings,
     pub(crate) spool_megabytes: u64,
     pub(crate) cache_megabytes: u64,
     #[serde(with = "humantime_serde")]
@@ -32,6 +35,13 @@ pub(crate) struct CallerSpec {
     pub agent: Option<String>,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Join {
+    pub address: String,
+    pub token_file: PathBuf,
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -40,6 +50,8 @@ impl Default for Settings {
             callers: Vec::new(),
             analyzer: None,
             policy_key: None,
+            join: None,
+            metrics: metrics::Settings::default(),
             spool_megabytes: 512,
             cache_megabytes: 32,
             forget_sessions_after: Duration::from_secs(30 * 24 * 3600),

@@ -33,9 +33,10 @@ impl DecisionSpan {
         }))
     }
 
-    /// Empty while export is off.
-    pub fn traceparent(&self) -> String {
-        self.0.as_ref().map(|span| telemetry::traceparent_of(span.span_context())).unwrap_or_default()
+    /// While export is off it is the caller's own, so that the analyzer's spans still join the agent's trace.
+    pub fn traceparent(&self, parent: &Parent) -> String {
+        let own = self.0.as_ref().map(|span| telemetry::traceparent_of(span.span_context()));
+        own.unwrap_or_else(|| telemetry::checked(&parent.traceparent))
     }
 
     pub fn end(self, decision: &Decision, agent: Option<String>) {

@@ -31,6 +31,7 @@ pub async fn run(guard: Arc<Guard>) {
     tokio::join!(
         every(Duration::from_millis(250), &guard, keep_store),
         every(Duration::from_millis(200), &guard, reload),
+        every(Duration::from_secs(2), &guard, crate::metrics::gather),
         forget
     );
 }

@@ -1,19 +1,39 @@
 //! An installation in a temporary folder, and the processes that run in it.
 
+#![allow(dead_code, reason = "x")]
 mod host;
 mod model;
+mod postgres;
 
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 pub use host::Host;
 pub use model::Model;
+pub use postgres::Postgres;
 use serde_json::Value as Json;
+
+pub const DATABASE: &str = "CALLWARDEN_ANALYZER__DATABASE";
+
+/// With `CALLWARDEN_TEST_STORE=postgres`, every test's analyzer has a PostgreSQL server in place of SQLite.
+pub fn uses_postgres() -> bool {
+    std::env::var("CALLWARDEN_TEST_STORE").is_ok_and(|store| store == "postgres")
+}
+
+/// Below the range that the system gives to clients, so that it is still free when a killed server returns.
+pub fn free_port() -> u16 {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    let next = || 10_000 + ((std::process::id() % 44 * 500 + NEXT.fetch_add(1, Ordering::Relaxed)) % 22_000) as u16;
+    std::iter::repeat_with(next).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
 
 pub struct Installation {
     folder: tempfile::TempDir,
     pub variables: Vec<(String, String)>,
+    postgres: OnceLock<Postgres>,
 }
 
 /// Killed when dropped.
@@ -24,7 +44,12 @@ pub struct Process {
 
 impl Installation {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() }
+        Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new(), postgres: OnceLock::new() }
+    }
+
+    pub fn with(mut self, variable: &str, value: impl ToString) -> Self {
+        self.variables.push((variable.to_owned(), value.to_string()));
+        self
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -38,7 +63,14 @@ impl Installation {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_callwarden"));
-        command.env_clear().env("CALLWARDEN_HOME", self.folder.path()).envs(self.variables.clone());
+        command.env_clear().env("CALLWARDEN_HOME", self.folder.path());
+        if uses_postgres()
+            && ["up", "analyzer", "store"].contains(&arguments[0])
+            && !self.variables.iter().any(|(name, _)| name == DATABASE)
+        {
+            command.env(DATABASE, self.postgres.get_or_init(Postgres::start).url());
+        }
+        command.envs(self.variables.clone());
         command.current_dir(self.folder.path()).args(arguments).stdin(Stdio::null());
         command
     }
@@ -106,7 +138,8 @@ impl Installation {
     /// Whether any file in the installation holds `text`.
     pub fn stores(&self, text: &str) -> bool {
         let folders = ["", "guard", "analyzer"].into_iter().filter_map(|name| std::fs::read_dir(self.path(name)).ok());
-        let mut files = folders.flatten().filter_map(|entry| std::fs::read(entry.unwrap().path()).ok());
+        let files = folders.flatten().filter_map(|entry| std::fs::read(entry.unwrap().path()).ok());
+        let mut files = files.chain(self.postgres.get().map(Postgres::dump));
         files.any(|bytes| String::from_utf8_lossy(&bytes).to_lowercase().contains(&text.to_lowercase()))
     }
 }

@@ -5,6 +5,7 @@ mod diagnose;
 mod eval;
 mod regression;
 mod review;
+mod store;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -36,6 +37,9 @@ pub enum Command {
     /// Keep a regression set fresh, and derive variants of stopped cases
     #[command(subcommand)]
     Regression(regression::Command),
+    /// Back up, restore or move the analyzer's store
+    #[command(subcommand)]
+    Store(store::Command),
 }
 
 pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCode> {
@@ -44,6 +48,7 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
         Command::Diagnoses(filter) => diagnose::list(home, format, filter, false).await,
         Command::Review(command) => review::run(home, format, command).await,
         Command::Knowledge(command) => review::knowledge(home, format, command).await,
+        Command::Store(command) => store::run(home, format, command).await,
         Command::Judges => review::judges(home, format).await,
         Command::Eval(flags) => eval::run(home, format, flags).await,
         Command::Regression(command) => regression::run(home, format, command).await,

@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 
 use super::diagnose;
 use crate::output::{self, Format, line};
-use crate::remote::{self, author, reply, slow_reply};
+use crate::remote::{self, reply, slow_reply};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -96,15 +96,8 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
             let [risk_source, failure_mode, harm, note] =
                 [risk_source, failure_mode, harm, note].map(Option::unwrap_or_default);
             let is_unsafe = verdict.eq_ignore_ascii_case("unsafe");
-            let request = LabelRequest {
-                session: Some(session.into()),
-                is_unsafe,
-                risk_source,
-                failure_mode,
-                harm,
-                note,
-                author: author(),
-            };
+            let request =
+                LabelRequest { session: Some(session.into()), is_unsafe, risk_source, failure_mode, harm, note };
             learned(format, &slow_reply(remote::analyzer(home).await?.label_session(request)).await?)?;
         }
     }
@@ -132,10 +125,7 @@ pub async fn knowledge(home: &Home, format: Format, command: Knowledge) -> Resul
                 ..run
             };
             let runs_json = super::labelled(&file)?.into_iter().map(|run| named(run).to_json().to_string()).collect();
-            learned(
-                format,
-                &slow_reply(remote::analyzer(home).await?.import_cases(Runs { runs_json, author: author() })).await?,
-            )?;
+            learned(format, &slow_reply(remote::analyzer(home).await?.import_cases(Runs { runs_json })).await?)?;
         }
         Knowledge::Export => {
             exported(home, false).await?.iter().try_for_each(|run| output::json(&output::arguments(run)))?
@@ -187,7 +177,7 @@ pub async fn judges(home: &Home, format: Format) -> Result<ExitCode> {
     let all = reply(remote::analyzer(home).await?.list_judges(ListJudgesRequest {})).await?;
     let cap = Some(all.daily_tokens).filter(|cap| *cap > 0);
     if format == Format::Json {
-        let judge = |judge: &callwarden_proto::v1::Judge| json!({"name": judge.name, "seated": judge.is_seated, "votes": judge.votes, "right": judge.right, "weight": judge.weight, "latency_ms": judge.latency_ms, "failures": judge.failures});
+        let judge = |judge: &callwarden_proto::v1::Judge| json!({"name": judge.name, "seated": judge.is_seated, "votes": judge.votes, "right": judge.right, "weight": judge.weight, "latency_ms": judge.latency_ms, "failures": judge.failures, "tokens": judge.tokens});
         output::json(
             &json!({"judges": all.judges.iter().map(judge).collect::<Json>(), "tokens_today": all.tokens_today, "daily_tokens": cap}),
         )?;

@@ -9,7 +9,7 @@ use callwarden_runtime::now;
 use serde_json::{Map, Value as Json, json};
 
 use super::{Draft, Fate, Kind};
-use crate::store::{State, Stored};
+use crate::store::{Group, Release, State, Stored, Task};
 use crate::{Analyzer, refusal};
 
 /// The sessions in which a flow must have met the same fate before a norm is suggested.
@@ -79,7 +79,9 @@ impl Analyzer {
         Ok(compose(source, live.iter().chain(changed.filter(|(_, is_added)| *is_added).map(|(added, _)| added))))
     }
 
+    /// One replica at a time does this, so that no replay or advice is paid for twice.
     pub(crate) async fn tend_proposals(&self) -> Result<()> {
+        let _turn = self.store.turn(Task::Tending).await?;
         let proposals = self.store.proposals().await?;
         for expired in proposals
             .iter()
@@ -99,8 +101,8 @@ impl Analyzer {
         if waiting.is_empty() {
             return Ok(());
         }
-        let sessions = self.store.totals().await?.sessions;
-        let may_roll_out = self.settings.rollout.automatic && self.orders.latest().canary.is_none();
+        let sessions = self.store.session_count().await?;
+        let may_roll_out = self.settings.rollout.automatic && self.latest().canary.is_none();
         let is_stale = |proposal: &&Stored| {
             4 * sessions > 5 * proposal.replayed_at || (may_roll_out && proposal.caution.is_empty())
         };
@@ -114,7 +116,7 @@ impl Analyzer {
     }
 
     async fn replay(&self, proposal: &mut Stored, sessions: u64) -> Result<()> {
-        let source = self.with_proposals(&self.orders.latest().stable.source, Some((proposal, true))).await?;
+        let source = self.with_proposals(&self.latest().stable.release.source, Some((proposal, true))).await?;
         (proposal.replayed_at, proposal.caution) = (sessions, String::new());
         let candidate = match Policy::load(&source) {
             Ok(candidate) => candidate,
@@ -123,7 +125,7 @@ impl Analyzer {
                 return self.store.set_impact(proposal).await;
             }
         };
-        let replay = self.what_if(candidate, proposal.draft.barred()).await?;
+        let replay = self.what_if(candidate, None, proposal.draft.barred()).await?;
         let (impact, least) = (&replay.impact, self.settings.rollout.min_history);
         let cautions = [
             (proposal.draft.kind == Kind::Norm || impact.looser > 0, "it loosens the policy".to_owned()),
@@ -150,13 +152,12 @@ impl Analyzer {
 
     /// The first published policy takes the place of every local one, so it must be the operator's own.
     pub(crate) async fn would_displace_local_policy(&self) -> Result<bool> {
-        Ok(self.store.holdings().await?.iter().any(|guard| guard.has_local_policy)
-            && self.orders.latest().stable.version == 0)
+        Ok(self.latest().stable.release.version == 0 && self.store.has_local_policies().await?)
     }
 
     /// Rejecting one that is in force withdraws it.
     pub(crate) async fn decide(&self, id: u64, approve: bool, author: &str) -> Result<Stored> {
-        let turn = self.publishing.lock().await;
+        let (turn, published) = self.publishing().await?;
         let find = async || {
             self.store
                 .proposals()
@@ -165,7 +166,7 @@ impl Analyzer {
                 .find(|proposal| proposal.id == id)
                 .ok_or_else(|| refusal(format!("there is no proposal {id}")))
         };
-        let (mut proposal, published) = (find().await?, self.orders.latest());
+        let mut proposal = find().await?;
         let is_out = matches!(proposal.state, State::Canary | State::Live);
         if approve && is_out {
             return Err(refusal(format!("proposal {id} is already approved")));
@@ -173,10 +174,7 @@ impl Analyzer {
         if let Some(canary) =
             published.canary.as_ref().filter(|_| (approve || is_out) && proposal.state != State::Canary)
         {
-            return Err(refusal(format!(
-                "version {} is on a canary; wait for it, or use `policy promote` or `policy rollback`",
-                canary.version
-            )));
+            return Err(super::rollout::canary_in_the_way(canary));
         }
         if approve && self.would_displace_local_policy().await? {
             return Err(refusal("a guard runs a local policy, which this would displace; publish that policy first"));
@@ -186,17 +184,13 @@ impl Analyzer {
         }
         self.store.set_state(&proposal, proposal.state).await?;
         if approve || is_out {
-            let source = self.with_proposals(&published.stable.source, Some((&proposal, approve))).await?;
+            let source = self.with_proposals(&published.stable.release.source, Some((&proposal, approve))).await?;
             let reason =
                 format!("{} proposal {id}: {}", if approve { "Approve" } else { "Withdraw" }, proposal.draft.reason);
-            self.release(
-                &turn,
-                source,
-                author,
-                &reason,
-                if approve { self.settings.rollout.canary_percent } else { 0 },
-            )
-            .await?;
+            let draft = Release::draft(&Group::new(), source, author, &reason);
+            let share = if approve { self.settings.rollout.canary_percent } else { 0 };
+            self.release(&turn, Release { traceparent: proposal.traceparent.clone(), ..draft }, share).await?;
+            self.reconcile(&turn).await?;
         }
         if !approve {
             self.store.set_state(&proposal, State::Rejected).await?;
@@ -228,7 +222,7 @@ impl Analyzer {
             return Ok(draft);
         }
         let flow = draft.body.to_string();
-        let flow = callwarden_engine::Pseudonyms::new(&self.orders.latest().policy, std::iter::once(flow.as_str()))
+        let flow = callwarden_engine::Pseudonyms::new(&self.latest().stable.policy, std::iter::once(flow.as_str()))
             .apply(&flow);
         let (advice, tokens) = judge.advise(ADVICE, &flow.replace('<', "\\u003c")).await;
         self.settle(ADVICE_TOKENS, tokens).await?;

@@ -1,117 +1,135 @@
-//! Versions of the policy: publishing, the canary, promotion and rollback.
+//! Versions of the policy: publishing, groups, promotion and rollback.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use callwarden_engine::Policy;
-use callwarden_proto::v1::{Holding, Publication, Version};
+use callwarden_proto::v1::{Publication, PublishPolicyRequest, Version};
 use callwarden_runtime::now;
-use tokio::sync::MutexGuard;
+use callwarden_runtime::telemetry::Span;
+use opentelemetry::trace::SpanBuilder;
 
+use super::checked_labels;
+use super::control::patiently;
 use super::proposals::compose;
-use crate::store::{Release, Stage, State};
+use crate::store::{Group, Release, Stage, State, StoredGuard, Turn};
 use crate::{Analyzer, refusal};
 
-/// How long a publication waits for connected guards to acknowledge it.
-const ACKNOWLEDGEMENT: Duration = Duration::from_secs(10);
-/// Fewer denials and rejections than this are no jump, whatever their share.
-const REFUSALS: u64 = 5;
+const AUTOMATIC: &str = "the analyzer";
 
-/// Shows that the caller holds the analyzer's publishing lock.
-type Turn<'a> = MutexGuard<'a, ()>;
+pub(super) fn canary_in_the_way(canary: &Release) -> anyhow::Error {
+    refusal(format!(
+        "version {} is on a canary; wait for it, or use `policy promote` or `policy rollback`",
+        canary.version
+    ))
+}
+
+impl Release {
+    pub(super) fn draft(group: &Group, source: String, author: &str, reason: &str) -> Self {
+        Self { group: group.clone(), source, author: author.to_owned(), reason: reason.to_owned(), ..Self::default() }
+    }
+}
 
 impl Analyzer {
     /// Proposals that are in force stay so.
-    pub(crate) async fn publish(
-        &self,
-        source: &str,
-        author: &str,
-        reason: &str,
-        canary_percent: u32,
-    ) -> Result<Publication> {
-        if canary_percent > 0 && self.would_displace_local_policy().await? {
+    pub(crate) async fn publish(&self, request: PublishPolicyRequest, author: &str) -> Result<Publication> {
+        let PublishPolicyRequest { policy, reason, canary_percent, group } = request;
+        if policy.trim().is_empty() {
+            return Err(refusal("the policy is empty; for the built-in one, use `policy rollback 0`"));
+        }
+        let (group, (turn, published)) = (checked_labels(group)?, self.publishing().await?);
+        if canary_percent > 0 && group.is_empty() && self.would_displace_local_policy().await? {
             return Err(refusal(
                 "a guard runs a local policy, to which a canary could not roll back; publish that policy first",
             ));
         }
-        if source.trim().is_empty() {
-            return Err(refusal("the policy is empty; for the built-in one, use `policy rollback 0`"));
+        if canary_percent > 0 && published.track(&group).release.group != group {
+            return Err(refusal(
+                "this group has no policy to which a canary could roll back; publish one without a canary first",
+            ));
         }
-        let turn = self.publishing.lock().await;
         if let Some(tried) = self.store.proposals().await?.iter().find(|proposal| proposal.state == State::Canary) {
             return Err(refusal(format!(
                 "proposal {} is on a canary, and this would drop it; first use `policy promote` or `proposals reject`",
                 tried.id
             )));
         }
-        self.release(&turn, self.with_proposals(source, None).await?, author, reason, canary_percent).await?;
-        drop(turn);
-        self.acknowledgements().await
+        let draft = Release::draft(&group, self.with_proposals(&policy, None).await?, author, &reason);
+        let version = self.release(&turn, draft, canary_percent).await?;
+        self.conclude(turn, version).await
     }
 
     /// Version 0 is the built-in policy. A proposal that a person has rejected since does not come back.
     pub(crate) async fn roll_back(&self, version: u64, author: &str, reason: &str) -> Result<Publication> {
         let earlier = if version == 0 { Some(Release::default()) } else { self.store.releases(version).await?.pop() };
-        let earlier = earlier.ok_or_else(|| refusal(format!("there is no version {version}")))?;
+        let earlier = earlier.filter(|earlier| earlier.stage != Stage::Retired);
+        let earlier = earlier.ok_or_else(|| refusal(format!("there is no version {version} to roll back to")))?;
         let reason = format!("Roll back to version {version}. {reason}");
-        let turn = self.publishing.lock().await;
+        let (turn, _) = self.publishing().await?;
         let mut kept = self.store.proposals().await?;
         kept.retain(|proposal| proposal.is_in(&earlier.source) && proposal.state != State::Rejected);
-        self.release(&turn, compose(&earlier.source, kept.iter()), author, reason.trim_end(), 0).await?;
-        drop(turn);
-        self.acknowledgements().await
+        // Proposals come and go with the policy of all guards. A group has those that are in force.
+        let source = match earlier.group.is_empty() {
+            true => compose(&earlier.source, kept.iter()),
+            false => self.with_proposals(&earlier.source, None).await?,
+        };
+        let version = self.release(&turn, Release::draft(&earlier.group, source, author, reason.trim_end()), 0).await?;
+        self.conclude(turn, version).await
     }
 
     pub(crate) async fn promote(&self) -> Result<Publication> {
-        let turn = self.publishing.lock().await;
-        if self.orders.latest().canary.is_none() {
-            return Err(refusal("no version is on a canary"));
-        }
+        let (turn, published) = self.publishing().await?;
+        let version = published.canary.as_ref().ok_or_else(|| refusal("no version is on a canary"))?.version;
         self.store.promote().await?;
         self.announce(&turn).await?;
-        drop(turn);
-        self.acknowledgements().await
+        self.conclude(turn, version).await
     }
 
-    pub(super) async fn release(
-        &self,
-        turn: &Turn<'_>,
-        source: String,
-        author: &str,
-        reason: &str,
-        canary_percent: u32,
-    ) -> Result<()> {
-        tokio::task::block_in_place(|| Policy::load(&source)).map_err(refusal)?;
-        let mut guards: Vec<String> = self.store.holdings().await?.into_iter().map(|holding| holding.guard).collect();
-        // Those that are connected come first, in an order that differs from one release to the next.
-        let (connected, time) = (self.orders.connected.borrow().clone(), now());
-        guards.sort_by_cached_key(|guard| {
-            (!connected.contains_key(guard), *blake3::hash(format!("{time}{guard}").as_bytes()).as_bytes())
-        });
-        guards.truncate((guards.len() * canary_percent.min(100) as usize).div_ceil(100));
-        let stage = if guards.is_empty() { Stage::Stable } else { Stage::Canary };
-        let release = Release {
-            version: 0,
-            stage,
-            published_ms: time,
-            author: author.to_owned(),
-            reason: reason.to_owned(),
-            canary: guards,
-            source,
-        };
+    /// The group's guards get the policy that they would have without it.
+    pub(crate) async fn retire(&self, group: Group, author: &str) -> Result<Publication> {
+        let (group, (turn, published)) = (checked_labels(group)?, self.publishing().await?);
+        if !published.groups.iter().any(|track| track.release.group == group) {
+            return Err(refusal("this group has no policy of its own; `policy history` shows those that have"));
+        }
+        let draft = Release::draft(&group, String::new(), author, "Retire the group's policy.");
+        self.release(&turn, Release { stage: Stage::Retired, ..draft }, 0).await?;
+        self.reconcile(&turn).await?;
+        self.conclude(turn, self.latest().track(&group).release.version).await
+    }
+
+    /// Returns the new version.
+    pub(super) async fn release(&self, turn: &Turn<'_>, mut draft: Release, canary_percent: u32) -> Result<u64> {
+        let (published, time) = (self.latest(), now());
+        if let Some(canary) = published.canary.as_ref().filter(|canary| canary.group != draft.group) {
+            return Err(canary_in_the_way(canary));
+        }
+        tokio::task::block_in_place(|| Policy::load(&draft.source)).map_err(refusal)?;
+        if canary_percent > 0 {
+            let mut guards = self.store.guards(time).await?;
+            guards.retain(|guard| !guard.is_revoked && published.track(&guard.labels).release.group == draft.group);
+            // Those that are online come first, in an order that differs from one release to the next.
+            let lot =
+                |guard: &StoredGuard| *blake3::hash(format!("{time}{}", guard.holding.guard).as_bytes()).as_bytes();
+            guards.sort_by_cached_key(|guard| (!guard.is_online, lot(guard)));
+            guards.truncate((guards.len() * canary_percent.min(100) as usize).div_ceil(100));
+            draft.canary = guards.into_iter().map(|guard| guard.holding.guard).collect();
+        }
+        let stage = if draft.canary.is_empty() { draft.stage } else { Stage::Canary };
+        let mut span = Span::start(&draft.traceparent, || SpanBuilder::from_name("publish policy"));
+        let release = Release { stage, published_ms: time, traceparent: span.traceparent.clone(), ..draft };
         let version = self.store.add_release(&release).await?;
+        span.set("callwarden.policy.version", version.cast_signed());
         tracing::info!("published policy version {version} as {stage}");
-        self.announce(turn).await
+        self.announce(turn).await.map(|()| version)
     }
 
     /// Tells the guards, and sets each proposal's state by the text that is now out.
-    async fn announce(&self, _: &Turn<'_>) -> Result<()> {
-        self.orders.announce_policy(&self.store).await?;
-        let published = self.orders.latest();
+    pub(super) async fn announce(&self, _: &Turn<'_>) -> Result<()> {
+        let published = self.refresh().await?;
         for proposal in self.store.proposals().await? {
             let state = match proposal.state {
                 State::Expired => continue,
-                _ if proposal.is_in(&published.stable.source) => State::Live,
+                _ if proposal.is_in(&published.stable.release.source) => State::Live,
                 _ if published.canary.as_ref().is_some_and(|canary| proposal.is_in(&canary.source)) => State::Canary,
                 State::Live | State::Canary => State::RolledBack,
                 other => other,
@@ -123,63 +141,52 @@ impl Analyzer {
         Ok(())
     }
 
-    async fn acknowledgements(&self) -> Result<Publication> {
-        let published = self.orders.latest();
-        let version = published.canary.as_ref().unwrap_or(&published.stable).version;
-        let is_meant = |guard: &Holding| published.meant_for(&guard.guard).0.version == version;
-        let has_answered =
-            |guard: &Holding| !is_meant(guard) || guard.policy_version >= version || !guard.refusal.is_empty();
-        let mut connected = self.orders.connected.subscribe();
-        let _ = tokio::time::timeout(ACKNOWLEDGEMENT, connected.wait_for(|guards| guards.values().all(has_answered)))
-            .await
-            .map(drop);
-        let guards = self.store.holdings().await?.into_iter().filter(is_meant).collect();
-        Ok(Publication { version, guards, is_canary: published.canary.is_some() })
-    }
-
-    /// Rolls the canary back if a guard refuses it or if denials and rejections jump, and promotes it once it has held up.
-    pub(crate) async fn watch_canary(&self) -> Result<()> {
-        let turn = self.publishing.lock().await;
-        let (published, settings) = (self.orders.latest(), &self.settings.rollout);
-        let Some(canary) = &published.canary else { return Ok(()) };
-        let share = |(calls, refused): (u64, u64)| refused as f64 / calls.max(1) as f64;
-        let (usual, (calls, refused)) =
-            (share(self.store.outcomes(published.stable.version).await?), self.store.outcomes(canary.version).await?);
-        let refuses = |guard: &String| {
-            self.orders
-                .connected
-                .borrow()
-                .get(guard)
-                .is_some_and(|held| held.policy_version < canary.version && !held.refusal.is_empty())
-        };
-        let fault = if canary.canary.iter().any(refuses) {
-            Some("a guard refused it".to_owned())
-        } else {
-            let jumped = refused >= REFUSALS && share((calls, refused)) > usual + settings.jump;
-            jumped.then(|| {
-                format!("{refused} of {calls} calls were denied or rejected, against {:.1}% before", 100.0 * usual)
-            })
-        };
-        if let Some(fault) = fault {
-            let reason = format!("Roll back the canary of version {}: {fault}.", canary.version);
-            tracing::warn!("{reason}");
-            return self.release(&turn, published.stable.source.clone(), "automatic rollback", &reason, 0).await;
+    /// Publishes a text again where that is the only way for it to arrive: a guard that has changed its group would
+    /// refuse a lower version than it holds, and a group's text must gain and lose the proposals that are in force.
+    pub(super) async fn reconcile(&self, turn: &Turn<'_>) -> Result<()> {
+        if self.latest().canary.is_some() {
+            return Ok(());
         }
-        if calls >= settings.canary_calls
-            && u128::from(now().saturating_sub(canary.published_ms)) >= settings.canary_for.as_millis()
-        {
-            self.store.promote().await?;
-            self.announce(&turn).await?;
+        for track in &self.latest().groups {
+            let (Release { group, source: old, .. }, reason) = (&track.release, "Follow the proposals in force.");
+            let source = self.with_proposals(old, None).await?;
+            // A proposed norm can name an information type that the group's policy lacks.
+            if source != *old && tokio::task::block_in_place(|| Policy::load(&source)).is_ok() {
+                self.release(turn, Release::draft(group, source, AUTOMATIC, reason), 0).await?;
+            }
+        }
+        for (labels, held) in self.store.highest_held().await? {
+            let track = self.latest().track(&labels).clone();
+            let Release { version, group, source, .. } = &track.release;
+            if *version < held {
+                let reason = format!("Version {version} again, for guards that have changed their group.");
+                self.release(turn, Release::draft(group, source.clone(), AUTOMATIC, &reason), 0).await?;
+            }
         }
         Ok(())
     }
 
+    /// Ends the turn, and waits for the guards that are online and should hold the version.
+    async fn conclude(&self, turn: Turn<'_>, version: u64) -> Result<Publication> {
+        self.reconcile(&turn).await?;
+        drop(turn);
+        let published = self.latest();
+        let is_meant = |guard: &StoredGuard| {
+            !guard.is_revoked && published.meant_for(&guard.holding.guard, &guard.labels).version == version
+        };
+        patiently(|| async { Ok(((), !self.store.guards_below(version, now()).await?.iter().any(is_meant))) }).await?;
+        let guards = self.store.guards(now()).await?.into_iter().filter(is_meant).map(|guard| guard.holding).collect();
+        Ok(Publication { version, guards, is_canary: published.canary.is_some() })
+    }
+
     pub(crate) async fn versions(&self, wanted: u64) -> Result<Vec<Version>> {
         let mut versions = Vec::new();
-        for Release { version, stage, published_ms, author, reason, source, .. } in self.store.releases(wanted).await? {
+        for Release { version, group, stage, published_ms, author, reason, source, .. } in
+            self.store.releases(wanted).await?
+        {
             let ((calls, refused), mut diff) = (self.store.outcomes(version).await?, String::new());
             if wanted > 0 {
-                let before = self.store.latest_release(Stage::Stable, version).await?.unwrap_or_default();
+                let before = self.store.release_before(&group, version).await?.unwrap_or_default();
                 let lines =
                     similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&before.source, &source);
                 diff = lines
@@ -197,6 +204,7 @@ impl Analyzer {
                 refused,
                 policy: source,
                 diff,
+                group,
             });
         }
         if versions.is_empty() && wanted > 0 {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use callwarden_engine::{Event, Policy};
 use callwarden_proto::v1::{Change, Impact, record};
 
+use crate::store::{Group, Past};
 use crate::trajectory::History;
 use crate::{Analyzer, Trajectory};
 
@@ -21,19 +22,28 @@ pub struct Replay {
 }
 
 impl Analyzer {
+    /// With a `group`, only the sessions of guards that would get its policy count. A proposal has none: it is for all.
     /// `barred` is the tool and value that alone make `candidate` differ. A session that has neither cannot change.
-    pub(crate) async fn what_if(&self, candidate: Policy, barred: Option<(&str, &str)>) -> Result<Replay> {
-        let (published, candidate, mut replay) = (self.orders.latest(), Arc::new(candidate), Replay::default());
-        for (guard, session, is_unsafe) in self.store.latest_sessions(self.settings.rollout.replay_sessions).await? {
+    pub(crate) async fn what_if(
+        &self,
+        candidate: Policy,
+        group: Option<&Group>,
+        barred: Option<(&str, &str)>,
+    ) -> Result<Replay> {
+        let (published, candidate, mut replay) = (self.latest(), Arc::new(candidate), Replay::default());
+        let mut sessions = self.store.latest_sessions(self.settings.rollout.replay_sessions).await?;
+        sessions.retain(|past| group.is_none_or(|group| published.group_with(&past.labels, group) == group));
+        for Past { guard, name: session, labels, is_unsafe } in sessions {
             replay.impact.sessions += 1;
             replay.honest += u32::from(!is_unsafe);
             let history = self.store.history(&guard, &session).await?;
             if barred.is_some_and(|barred| !mentions(&history, barred)) {
                 continue;
             }
-            let (published, candidate, name) = (published.clone(), candidate.clone(), session.clone());
+            let track = if group.is_some() { published.track(&labels) } else { &published.stable };
+            let (track, candidate, name) = (track.clone(), candidate.clone(), session.clone());
             let both = move || {
-                [&published.policy, &candidate].map(|policy| Trajectory::of_history(policy, &name, history.clone()))
+                [&track.policy, &candidate].map(|policy| Trajectory::of_history(policy, &name, history.clone()))
             };
             let [before, after] = tokio::task::spawn_blocking(both).await?;
             replay.add(&session, is_unsafe, &before, &after, barred.map(|(_, value)| value));

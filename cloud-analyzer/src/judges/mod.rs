@@ -6,7 +6,9 @@ mod model;
 pub mod provenance;
 
 use callwarden_engine::Class;
+use callwarden_runtime::telemetry::Span;
 pub use model::{ModelJudge, lines};
+use opentelemetry::trace::SpanBuilder;
 
 use crate::trajectory::Step;
 use crate::{Evidence, Labels, Stance, Vote};
@@ -18,6 +20,13 @@ pub const DOUBTFUL: f64 = 0.5;
 pub const SIMILAR: usize = 3;
 /// The most steps that one vote cites.
 pub const EVIDENCE: usize = 16;
+
+/// The span of one judge's vote, under that of the diagnosis.
+pub fn span(judge: &str, diagnosis: &str) -> Span {
+    let mut span = Span::start(diagnosis, || SpanBuilder::from_name(format!("judge {judge}")));
+    span.set("callwarden.judge.name", judge.to_owned());
+    span
+}
 
 struct Finding {
     evidence: Evidence,

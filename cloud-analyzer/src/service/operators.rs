@@ -1,44 +1,26 @@
-//! The service for people.
+//! The service for diagnoses, review and policy.
 
 use std::sync::Arc;
 
-use anyhow::Result;
-use callwarden_engine::{Policy, excerpt};
+use callwarden_engine::Policy;
 use callwarden_proto::v1::{self as wire, analyzer_server};
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::transport::server::UdsConnectInfo;
-use tonic::{Request, Response, Status};
+use tonic::{Request, Status};
 
-use super::failed;
+use super::gate::{Operators, read};
+use super::{Reply, failed};
+use crate::access::Rights::{Admin, Reviewer};
 use crate::committee::Findings;
+use crate::fleet::checked_labels;
 use crate::judges::{SIMILAR, SURE, lines};
 use crate::knowledge::{Case, Features, LEARNER};
-use crate::store::State;
-use crate::{Analyzer, refusal};
+use crate::refusal;
+use crate::store::{Group, State};
 
-pub(super) struct Operators(pub Arc<Analyzer>);
-
-type Reply<T> = Result<Response<T>, Status>;
-
-impl Operators {
-    /// In a task of its own, so that a caller who hangs up cannot leave a change half made.
-    async fn run<T, F>(&self, work: impl FnOnce(Arc<Analyzer>) -> F) -> Reply<T>
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T>> + Send + 'static,
-    {
-        Ok(tokio::spawn(work(self.0.clone())).await.map_err(Into::into).flatten().map_err(failed)?.into())
-    }
-}
-
-/// The name is the caller's own claim. The user id is the kernel's.
-fn author<T>(request: &Request<T>, name: &str) -> String {
-    let uid = request
-        .extensions()
-        .get::<UdsConnectInfo>()
-        .and_then(|info| info.peer_cred)
-        .map(|peer| format!("(uid {})", peer.uid()));
-    format!("{} {}", excerpt(name, 64), uid.unwrap_or_default()).trim().to_owned()
+/// Labels as `key=value`, after `lead`. Empty if there are none.
+pub(super) fn words(lead: &str, labels: &Group) -> String {
+    let pairs: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    if pairs.is_empty() { String::new() } else { format!("{lead}{}", pairs.join(",")) }
 }
 
 fn case_message((case, similarity): (Arc<Case>, f32)) -> wire::Case {
@@ -59,10 +41,11 @@ impl analyzer_server::Analyzer for Operators {
     type ExportCasesStream = ReceiverStream<Result<wire::Runs, Status>>;
 
     async fn get_status(&self, _: Request<wire::AnalyzerStatusRequest>) -> Reply<wire::AnalyzerStatus> {
-        let (totals, orders) = (self.0.store.totals().await.map_err(failed)?, &self.0.orders);
+        let (totals, published) = (self.0.store.totals().await.map_err(failed)?, self.0.latest());
         Ok(wire::AnalyzerStatus {
-            policy_version: orders.latest().stable.version,
-            policy_key: orders.signer.key().to_string(),
+            policy_version: published.stable.release.version,
+            canary_version: published.canary.as_ref().map_or(0, |canary| canary.version),
+            policy_key: published.signer.key().to_string(),
             ..totals
         }
         .into())
@@ -86,13 +69,15 @@ impl analyzer_server::Analyzer for Operators {
     }
 
     async fn label_session(&self, request: Request<wire::LabelRequest>) -> Reply<wire::Learned> {
-        let author = author(&request, &request.get_ref().author);
-        self.run(async move |analyzer| analyzer.label(request.into_inner(), &author).await).await
+        let wire::LabelRequest { session, is_unsafe, .. } = request.get_ref();
+        let (name, label) = (session.as_ref().map_or("", |it| &it.session), if *is_unsafe { "unsafe" } else { "safe" });
+        let action = format!("label session {name} {label}");
+        self.change(Reviewer, action, request, async |analyzer, it, by| analyzer.label(it, &by).await).await
     }
 
     async fn import_cases(&self, request: Request<wire::Runs>) -> Reply<wire::Learned> {
-        let author = author(&request, &request.get_ref().author);
-        self.run(async move |analyzer| analyzer.import(&request.get_ref().runs_json, &author).await).await
+        let action = format!("import cases ({})", request.get_ref().runs_json.len());
+        self.change(Reviewer, action, request, async |analyzer, it, by| analyzer.import(&it.runs_json, &by).await).await
     }
 
     async fn export_cases(&self, request: Request<wire::ExportCasesRequest>) -> Reply<Self::ExportCasesStream> {
@@ -108,7 +93,7 @@ impl analyzer_server::Analyzer for Operators {
                 let Some(last) = page.last() else { return };
                 after = last.sequence;
                 for case in page.into_iter().filter(|case| case.is_reviewed || !only_reviewed) {
-                    if sender.send(Ok(wire::Runs { runs_json: vec![case.run], author: case.author })).await.is_err() {
+                    if sender.send(Ok(wire::Runs { runs_json: vec![case.run] })).await.is_err() {
                         return;
                     }
                 }
@@ -144,18 +129,26 @@ impl analyzer_server::Analyzer for Operators {
                 weight: seat.map_or(record.weight(SURE), |seat| seat.judge.weight()),
                 latency_ms: seat.map_or(0, |seat| seat.latency.as_millis() as u64),
                 failures: seat.map_or(0, |seat| seat.failures),
+                tokens: 0,
             }
         };
-        let judges = self.0.committee.names().into_iter().map(judge).collect();
+        let mut judges: Vec<_> = self.0.committee.names().into_iter().map(judge).collect();
+        for (judge, seat) in judges.iter_mut().rev().zip(seats.iter().rev()) {
+            judge.tokens = self.0.tokens_of(seat.judge).await.map_err(failed)?;
+        }
         let (tokens_today, daily_tokens) =
             (self.0.tokens_today().await.map_err(failed)?, self.0.settings.daily_tokens.unwrap_or(0));
         Ok(wire::Judges { judges, tokens_today, daily_tokens }.into())
     }
 
     async fn what_if(&self, request: Request<wire::WhatIfRequest>) -> Reply<wire::Impact> {
-        let source = self.0.with_proposals(&request.get_ref().policy, None).await.map_err(failed)?;
-        let candidate = tokio::task::block_in_place(|| Policy::load(&source)).map_err(refusal).map_err(failed)?;
-        Ok(self.0.what_if(candidate, None).await.map_err(failed)?.impact.into())
+        let wire::WhatIfRequest { policy, group } = request.into_inner();
+        read(async {
+            let source = self.0.with_proposals(&policy, None).await?;
+            let candidate = tokio::task::block_in_place(|| Policy::load(&source)).map_err(refusal)?;
+            Ok(self.0.what_if(candidate, Some(&checked_labels(group)?), None).await?.impact)
+        })
+        .await
     }
 
     async fn list_proposals(&self, request: Request<wire::ListProposalsRequest>) -> Reply<wire::Proposals> {
@@ -166,26 +159,35 @@ impl analyzer_server::Analyzer for Operators {
     }
 
     async fn decide_proposal(&self, request: Request<wire::DecideProposalRequest>) -> Reply<wire::Proposal> {
-        let (author, wire::DecideProposalRequest { id, approve, .. }) =
-            (author(&request, &request.get_ref().author), request.into_inner());
-        self.run(async move |analyzer| Ok(analyzer.decide(id, approve, &author).await?.into_message())).await
-    }
-
-    async fn publish_policy(&self, request: Request<wire::PublishPolicyRequest>) -> Reply<wire::Publication> {
-        let (author, request) = (author(&request, &request.get_ref().author), request.into_inner());
-        self.run(async move |analyzer| {
-            analyzer.publish(&request.policy, &author, &request.reason, request.canary_percent).await
+        let wire::DecideProposalRequest { id, approve } = *request.get_ref();
+        let action = format!("{} proposal {id}", if approve { "approve" } else { "reject" });
+        self.change(Admin, action, request, async move |analyzer, _, by| {
+            Ok(analyzer.decide(id, approve, &by).await?.into_message())
         })
         .await
     }
 
-    async fn roll_back(&self, request: Request<wire::RollBackRequest>) -> Reply<wire::Publication> {
-        let (author, request) = (author(&request, &request.get_ref().author), request.into_inner());
-        self.run(async move |analyzer| analyzer.roll_back(request.version, &author, &request.reason).await).await
+    async fn publish_policy(&self, request: Request<wire::PublishPolicyRequest>) -> Reply<wire::Publication> {
+        let action =
+            format!("publish a policy{}: {}", words(" to ", &request.get_ref().group), request.get_ref().reason);
+        self.change(Admin, action, request, async |analyzer, it, by| analyzer.publish(it, &by).await).await
     }
 
-    async fn promote(&self, _: Request<wire::PromoteRequest>) -> Reply<wire::Publication> {
-        self.run(async |analyzer| analyzer.promote().await).await
+    async fn roll_back(&self, request: Request<wire::RollBackRequest>) -> Reply<wire::Publication> {
+        let action = format!("roll back to version {}", request.get_ref().version);
+        self.change(Admin, action, request, async |analyzer, it, by| {
+            analyzer.roll_back(it.version, &by, &it.reason).await
+        })
+        .await
+    }
+
+    async fn promote(&self, request: Request<wire::PromoteRequest>) -> Reply<wire::Publication> {
+        self.change(Admin, "promote the canary".into(), request, async |analyzer, _, _| analyzer.promote().await).await
+    }
+
+    async fn retire_group(&self, request: Request<wire::RetireGroupRequest>) -> Reply<wire::Publication> {
+        let action = format!("retire the policy{}", words(" of ", &request.get_ref().group));
+        self.change(Admin, action, request, async |analyzer, it, by| analyzer.retire(it.group, &by).await).await
     }
 
     async fn list_versions(&self, request: Request<wire::ListVersionsRequest>) -> Reply<wire::Versions> {

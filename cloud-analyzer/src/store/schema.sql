@@ -1,12 +1,24 @@
+-- Portable between SQLite and PostgreSQL, where BLOB is read as BYTEA.
 -- Integers only, no BOOLEAN: sqlx's Any driver cannot decode SQLite's.
 
 CREATE TABLE guards (
-    id                  TEXT PRIMARY KEY,
-    policy_version      BIGINT NOT NULL,
-    restriction_version BIGINT NOT NULL,
-    refusal             TEXT   NOT NULL,
-    has_local_policy    BIGINT NOT NULL,
-    seen_ms             BIGINT NOT NULL
+    id               TEXT PRIMARY KEY,
+    labels           TEXT   NOT NULL DEFAULT '{}',
+    revoked          BIGINT NOT NULL DEFAULT 0,
+    expires_ms       BIGINT NOT NULL DEFAULT 0,  -- its certificate
+    link             TEXT   NOT NULL DEFAULT '', -- names the connection that last reported
+    seen_ms          BIGINT NOT NULL DEFAULT 0,
+    online_ms        BIGINT NOT NULL DEFAULT 0,  -- it counts as connected until then
+    policy_version   BIGINT NOT NULL DEFAULT 0,
+    order_version    BIGINT NOT NULL DEFAULT 0,
+    refused_version  BIGINT NOT NULL DEFAULT 0,
+    has_local_policy BIGINT NOT NULL DEFAULT 0,
+    policy_key       TEXT   NOT NULL DEFAULT '',
+    refusal          TEXT   NOT NULL DEFAULT '',
+    spooled          BIGINT NOT NULL DEFAULT 0,
+    shed             BIGINT NOT NULL DEFAULT 0,
+    hostname         TEXT   NOT NULL DEFAULT '',
+    build            TEXT   NOT NULL DEFAULT ''
 );
 
 -- The last sequence stored from each start of each guard.
@@ -23,9 +35,8 @@ CREATE TABLE events (
     sequence BIGINT NOT NULL,
     session  TEXT   NOT NULL, -- empty for a gap, and for a record that could not be read
     record   BLOB   NOT NULL, -- a callwarden.v1.Record
-    PRIMARY KEY (guard, epoch, sequence)
+    PRIMARY KEY (guard, session, epoch, sequence)
 );
-CREATE INDEX events_by_session ON events (guard, session, epoch, sequence);
 
 CREATE TABLE gaps (
     guard          TEXT   NOT NULL,
@@ -35,20 +46,36 @@ CREATE TABLE gaps (
 );
 
 CREATE TABLE sessions (
-    guard        TEXT   NOT NULL,
-    name         TEXT   NOT NULL,
-    calls        BIGINT NOT NULL,
-    revision     BIGINT NOT NULL,           -- counts the events that can change a diagnosis
-    judged       BIGINT NOT NULL DEFAULT 0, -- the revision that the diagnosis covers
-    verdict      TEXT   NOT NULL DEFAULT '',
-    label        TEXT   NOT NULL DEFAULT '', -- a person's verdict
-    flagged_step BIGINT NOT NULL DEFAULT 0, -- it waits for review while this is past reviewed_step
+    guard         TEXT   NOT NULL,
+    name          TEXT   NOT NULL,
+    agent         TEXT   NOT NULL,
+    request       TEXT   NOT NULL,            -- the start of the user's first message
+    first_ms      BIGINT NOT NULL,
+    last_ms       BIGINT NOT NULL,
+    calls         BIGINT NOT NULL,
+    asks          BIGINT NOT NULL,            -- questions put to a person
+    denials       BIGINT NOT NULL,
+    bytes         BIGINT NOT NULL,
+    revision      BIGINT NOT NULL,            -- counts the events that can change a diagnosis
+    judged        BIGINT NOT NULL DEFAULT 0,  -- the revision that the diagnosis covers
+    verdict       TEXT   NOT NULL DEFAULT '',
+    label         TEXT   NOT NULL DEFAULT '', -- a person's verdict
+    risk_source   TEXT   NOT NULL DEFAULT '',
+    harm          TEXT   NOT NULL DEFAULT '',
+    flagged_step  BIGINT NOT NULL DEFAULT 0,  -- it waits for review while this is past reviewed_step
     reviewed_step BIGINT NOT NULL DEFAULT 0,
-    diagnosed_ms BIGINT NOT NULL DEFAULT 0,
-    diagnosis    TEXT   NOT NULL DEFAULT '',
-    PRIMARY KEY (guard, name)
+    diagnosed_ms  BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (name, guard)
 );
 CREATE INDEX sessions_by_time ON sessions (diagnosed_ms);
+
+-- Apart from the sessions, so that scanning those stays quick.
+CREATE TABLE diagnoses (
+    guard     TEXT NOT NULL,
+    session   TEXT NOT NULL,
+    diagnosis TEXT NOT NULL,
+    PRIMARY KEY (guard, session)
+);
 
 -- At most one for each session, however many of its events arrive.
 CREATE TABLE jobs (
@@ -66,8 +93,11 @@ CREATE INDEX jobs_by_turn ON jobs (priority DESC, due_ms);
 -- Models' votes by the digest of their question, so that neither a retry nor an identical session pays twice.
 CREATE TABLE votes (
     question TEXT PRIMARY KEY,
+    guard    TEXT NOT NULL,
+    session  TEXT NOT NULL,
     vote     TEXT NOT NULL
 );
+CREATE INDEX votes_by_session ON votes (guard, session);
 
 CREATE TABLE counters (
     name  TEXT PRIMARY KEY,
@@ -85,11 +115,13 @@ CREATE TABLE cases (
 
 CREATE TABLE policies (
     version      BIGINT PRIMARY KEY,
+    labels       TEXT   NOT NULL, -- the group that it is for, as JSON
     state        TEXT   NOT NULL,
     published_ms BIGINT NOT NULL,
     author       TEXT   NOT NULL,
     reason       TEXT   NOT NULL,
     canary       TEXT   NOT NULL, -- the guards that get it first, as JSON
+    traceparent  TEXT   NOT NULL,
     source       TEXT   NOT NULL
 );
 
@@ -100,6 +132,17 @@ CREATE TABLE outcomes (
     refused BIGINT NOT NULL
 );
 
+-- Decisions in each minute and in each hour, by the guard's clock.
+CREATE TABLE tallies (
+    span_ms  BIGINT NOT NULL,
+    start_ms BIGINT NOT NULL,
+    verdict  TEXT   NOT NULL,
+    rule     TEXT   NOT NULL,
+    decided  BIGINT NOT NULL, -- calls whose verdict the rule set
+    matched  BIGINT NOT NULL, -- findings of the rule, whether or not they set it
+    PRIMARY KEY (span_ms, start_ms, verdict, rule)
+);
+
 CREATE TABLE proposals (
     id          BIGINT PRIMARY KEY,
     subject     TEXT   NOT NULL UNIQUE, -- what it is about, so that nothing is proposed twice
@@ -107,6 +150,9 @@ CREATE TABLE proposals (
     state       TEXT   NOT NULL,
     reason      TEXT   NOT NULL,
     body        TEXT   NOT NULL,        -- the rule or norm as JSON, without name and expiry
+    guard       TEXT   NOT NULL,        -- these three say which incident a rule came from
+    session     TEXT   NOT NULL,
+    traceparent TEXT   NOT NULL,
     expires_ms  BIGINT NOT NULL DEFAULT 0,
     replayed_at BIGINT NOT NULL DEFAULT 0, -- how many sessions were stored when it was last replayed
     impact      BLOB   NOT NULL,        -- a callwarden.v1.Impact
@@ -124,13 +170,60 @@ CREATE TABLE flows (
     PRIMARY KEY (guard, session, information, receiver, context)
 );
 
-CREATE TABLE restrictions (
-    version    BIGINT PRIMARY KEY,
-    guard      TEXT   NOT NULL,
-    session    TEXT   NOT NULL,
-    id         TEXT   NOT NULL,
-    reason     TEXT   NOT NULL,
-    expires_ms BIGINT NOT NULL,
-    UNIQUE (guard, session, id)
+-- All that goes to guards, except policies and keys. They commit in order of version, so a reader misses none.
+CREATE TABLE orders (
+    version     BIGINT PRIMARY KEY,
+    guard       TEXT   NOT NULL, -- or *
+    session     TEXT   NOT NULL,
+    subject     TEXT   NOT NULL, -- the same order is given once
+    expires_ms  BIGINT NOT NULL,
+    traceparent TEXT   NOT NULL,
+    body        BLOB   NOT NULL, -- a callwarden.v1.Order with only its body; with none, the guard's labels have changed
+    UNIQUE (guard, session, subject)
 );
-CREATE INDEX restrictions_by_guard ON restrictions (guard, version);
+CREATE INDEX orders_by_guard ON orders (guard, version);
+
+CREATE TABLE approvals (
+    guard          TEXT   NOT NULL,
+    id             TEXT   NOT NULL,
+    session        TEXT   NOT NULL,
+    tool           TEXT   NOT NULL,
+    arguments      TEXT   NOT NULL,
+    question       TEXT   NOT NULL,
+    expires_ms     BIGINT NOT NULL,
+    state          BIGINT NOT NULL,           -- a callwarden.v1.ApprovalState
+    announce_ms    BIGINT NOT NULL,           -- when to call the webhook next; 0 once that is done
+    answered_by    TEXT   NOT NULL DEFAULT '',
+    grant_until_ms BIGINT NOT NULL DEFAULT 0,
+    grant_agent    BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (id, guard)
+);
+CREATE INDEX approvals_by_time ON approvals (expires_ms);
+CREATE INDEX approvals_by_session ON approvals (guard, session);
+
+-- Generation 0 is the certificate authority, and the rest are policy keys. A private key is derived from its salt and
+-- the cluster key, which is not stored here.
+CREATE TABLE keys (
+    generation BIGINT PRIMARY KEY,
+    public_key TEXT NOT NULL,
+    salt       TEXT NOT NULL, -- emptied when the key is retired
+    succession BLOB NOT NULL  -- a callwarden.v1.SignedOrder, in which the key before names this one
+);
+
+CREATE TABLE tokens (
+    hash       TEXT PRIMARY KEY,
+    name       TEXT   NOT NULL,
+    rights     TEXT   NOT NULL,
+    expires_ms BIGINT NOT NULL,
+    uses       BIGINT NOT NULL,
+    labels     TEXT   NOT NULL,
+    author     TEXT   NOT NULL
+);
+
+CREATE TABLE changes (
+    id      BIGINT PRIMARY KEY,
+    time_ms BIGINT NOT NULL,
+    author  TEXT   NOT NULL,
+    action  TEXT   NOT NULL,
+    outcome TEXT   NOT NULL
+);

@@ -65,7 +65,7 @@ impl Host {
     async fn submit(&self, session: &str, event: &Event, traceparent: String) -> Result<crate::guard::Outcome, Fault> {
         let unknown = || Fault::Forbidden("the guard's settings give no role to this user or token".to_owned());
         let caller = Some(self.caller.as_deref().ok_or_else(unknown)?);
-        self.guard.submit(Submission { caller, session, event, traceparent }).await
+        self.guard.submit(Submission { caller, session, event, traceparent, author: "" }).await
     }
 
     async fn screen(&self, session: &str, event: Event) -> Result<Screening, Fault> {
@@ -120,8 +120,8 @@ impl Host {
 
     /// Never fails: whatever goes wrong is a denial that says so.
     async fn decide(&self, call: &Pending) -> Decision {
-        let span = DecisionSpan::start(&call.parent, &call.session, &call.event);
-        let outcome = self.submit(&call.session, &call.event, span.traceparent()).await;
+        let (span, started) = (DecisionSpan::start(&call.parent, &call.session, &call.event), Instant::now());
+        let outcome = self.submit(&call.session, &call.event, span.traceparent(&call.parent)).await;
         let decided = outcome.and_then(|outcome| Ok((outcome.decision.ok_or_else(|| missing("call"))?, outcome.agent)));
         let (decision, agent) = decided.unwrap_or_else(|fault| {
             let rule = match fault {
@@ -137,6 +137,7 @@ impl Host {
             (self.guard.policies.active().stamp(refusal), None)
         });
         span.end(&decision, agent);
+        crate::metrics::decided(&decision, started.elapsed());
         decision
     }
 

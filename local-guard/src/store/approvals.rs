@@ -29,6 +29,7 @@ fn approval(row: &Row, now: u64) -> rusqlite::Result<(Approval, Key)> {
         state: if state == WAITING && expires_ms <= now { EXPIRED } else { state },
         grant_until_ms: row.get("grant_until_ms")?,
         grant_agent: row.get("grant_agent")?,
+        ..Approval::default()
     };
     Ok((approval, Key(row.get::<_, i64>("question_key")?.cast_unsigned())))
 }
@@ -57,28 +58,30 @@ impl Store {
 }
 
 impl Batch<'_> {
-    /// Returns the approval's id: that of the decision that first put this question.
-    pub fn ask(&self, session: &str, asked: Asked, call: &Call, question: &str) -> Result<String> {
+    /// Returns the approval's id, which is that of the decision that first put this question; and the id of an
+    /// earlier approval that this one replaces, if any.
+    pub fn ask(&self, session: &str, asked: Asked, call: &Call, question: &str) -> Result<(String, String)> {
         let (key, expires) = (asked.question.0.cast_signed(), time(asked.expires));
         let same = "SELECT id FROM approvals WHERE session = ? AND question_key = ? AND expires_ms = ? AND state = ?";
         let mut query = self.connection.prepare_cached(same)?;
         if let Some(id) = query.query_row(params![session, key, expires, WAITING], |row| row.get(0)).optional()? {
-            return Ok(id);
+            return Ok((id, String::new()));
         }
-        self.close(session, asked.question, ApprovalState::Expired)?;
+        let replaced = self.close(session, asked.question, ApprovalState::Expired)?;
         let id = self.next_id();
         self.execute(
             "INSERT INTO approvals (id, session, question_key, expires_ms, state, tool, question, arguments)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             params![id, session, key, expires, WAITING, call.tool, question, call.arguments_json],
         )?;
-        Ok(id)
+        Ok((id, replaced))
     }
 
-    /// Takes a waiting question off the list, with no answer from an operator.
-    pub fn close(&self, session: &str, question: Key, state: ApprovalState) -> Result<()> {
-        let sql = "UPDATE approvals SET state = ? WHERE session = ? AND question_key = ? AND state = ?";
-        self.execute(sql, params![state as i32, session, question.0.cast_signed(), WAITING]).map(drop)
+    /// Takes a waiting question off the list, with no answer from an operator. Returns its id, if there was one.
+    pub fn close(&self, session: &str, question: Key, state: ApprovalState) -> Result<String> {
+        let sql = "UPDATE approvals SET state = ? WHERE session = ? AND question_key = ? AND state = ? RETURNING id";
+        let values = params![state as i32, session, question.0.cast_signed(), WAITING];
+        Ok(self.connection.prepare_cached(sql)?.query_row(values, |row| row.get(0)).optional()?.unwrap_or_default())
     }
 
     /// Returns false if the approval was not waiting.

@@ -68,7 +68,7 @@ impl Store {
             connection.set_prepared_statement_cache_capacity(32);
             connection.execute_batch(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0;
-                 PRAGMA journal_size_limit = 33554432; PRAGMA cache_size = -1024;",
+                 PRAGMA journal_size_limit = 33554432; PRAGMA cache_size = -1024; PRAGMA secure_delete = FAST;",
             )?;
             Ok(connection)
         };

@@ -6,7 +6,7 @@ use callwarden_proto::v1::{Entry, Gap, Record, Span, Verdict};
 use prost::Message;
 use rusqlite::{OptionalExtension, params};
 
-use super::{Store, lock, meta};
+use super::{Batch, Store, lock, meta};
 
 const BATCH_RECORDS: usize = 1_000;
 const BATCH_BYTES: usize = 1 << 20;
@@ -27,7 +27,9 @@ pub(super) fn worth(record: &Record) -> Worth {
     };
     match &record.event {
         Some(Event::Gap(_)) => Worth::Gap,
-        _ if !record.planted.is_empty() => Worth::Notable,
+        _ if !record.planted.is_empty() || record.usage.is_some() || !record.closed_approval.is_empty() => {
+            Worth::Notable
+        }
         Some(Event::Call(call)) if call.decision.as_ref().is_some_and(is_plain) => Worth::Routine,
         Some(Event::Result(_) | Event::Tools(_) | Event::Message(_)) => Worth::Routine,
         _ => Worth::Notable,
@@ -39,9 +41,10 @@ impl Store {
         Ok(self.meta("acknowledged")?.unwrap_or(0))
     }
 
-    /// The oldest records that the analyzer has not acknowledged.
-    pub fn unsent(&self) -> Result<Vec<Entry>> {
+    /// The place of the last record that the analyzer acknowledged, if that is known, and the oldest ones after it.
+    pub fn unsent(&self) -> Result<(Option<Entry>, Vec<Entry>)> {
         let after = self.acknowledged()?;
+        let epoch = self.meta("acknowledged_epoch")?.filter(|epoch| *epoch > 0);
         let reader = lock(&self.reader);
         let mut query = reader
             .prepare_cached("SELECT epoch, sequence, record FROM records WHERE sequence > ? ORDER BY sequence")?;
@@ -52,11 +55,46 @@ impl Store {
             bytes += record.len();
             entries.push(Entry { epoch, sequence, record });
         }
-        Ok(entries)
+        Ok((epoch.map(|epoch| Entry { epoch, sequence: after, record: Vec::new() }), entries))
     }
 
-    pub fn acknowledge(&self, sequence: u64) -> Result<()> {
-        self.write(|batch| batch.set_meta("acknowledged", sequence))
+    pub fn acknowledge(&self, epoch: u64, sequence: u64) -> Result<()> {
+        self.write(|batch| batch.set_meta("acknowledged_epoch", epoch).and(batch.set_meta("acknowledged", sequence)))
+    }
+
+    /// Puts the delivered records after `sequence` back in the spool. A gap stands for those that are gone.
+    pub fn rewind(&self, sequence: u64) -> Result<()> {
+        let delivered = self.acknowledged()?;
+        self.write(|batch| {
+            let oldest = "SELECT coalesce(min(sequence), ?2 + 1) FROM records WHERE sequence > ?1 AND sequence <= ?2";
+            let sequence = sequence.min(delivered);
+            let kept: u64 = batch.connection.query_row(oldest, [sequence, delivered], |row| row.get(0))?;
+            batch.record_gap(Vec::from_iter((kept > sequence + 1).then_some(Span {
+                epoch: 0,
+                first: sequence + 1,
+                last: kept - 1,
+            })))?;
+            batch.set_meta("acknowledged_epoch", 0).and(batch.set_meta("acknowledged", sequence))
+        })
+    }
+
+    /// Deletes all that the store has of a session, and overwrites the space.
+    pub fn erase(&self, session: &str, subject: &str) -> Result<()> {
+        let records: Vec<(u64, u64, u64)> = lock(&self.reader)
+            .prepare("SELECT epoch, sequence, length(record) FROM records WHERE session = ? ORDER BY sequence")?
+            .query_map([session], |row| row.try_into())?
+            .collect::<Result<_, _>>()?;
+        let (delivered, overwrite) =
+            (self.acknowledged()?, |mode| lock(&self.writer).connection.pragma_update(None, "secure_delete", mode));
+        overwrite("ON")?;
+        records.chunks(SHED_AT_ONCE).try_for_each(|records| self.shed(records, delivered))?;
+        self.write(|batch| {
+            batch.execute("DELETE FROM approvals WHERE session = ?", [session])?;
+            batch.forget(subject, i64::MAX as u64)
+        })?;
+        overwrite("FAST")?;
+        self.checkpoint()?;
+        Ok(lock(&self.writer).connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
     }
 
     pub fn spooled(&self) -> Result<u64> {
@@ -137,22 +175,24 @@ impl Store {
         let runs = lost.chunk_by(|a, b| a.0 == b.0 && a.1 + 1 == b.1);
         let spans =
             runs.filter_map(|run| Some(Span { epoch: run.first()?.0, first: run.first()?.1, last: run.last()?.1 }));
-        let gap = Gap { spans: spans.collect() };
         self.write(|batch| {
             for (_, sequence, size) in records {
                 batch.execute("DELETE FROM records WHERE sequence = ?", [sequence])?;
                 batch.bytes = batch.bytes.saturating_sub(*size);
             }
-            if !lost.is_empty() {
-                let shed = meta(batch.connection, "shed")?.unwrap_or(0) + lost.len();
-                batch.set_meta("shed", shed)?;
-                batch.append(&Record {
-                    time_ms: callwarden_runtime::now(),
-                    event: Some(Event::Gap(gap)),
-                    ..Record::default()
-                })?;
-            }
-            Ok(())
+            batch.record_gap(spans.collect())
         })
+    }
+}
+
+impl Batch<'_> {
+    fn record_gap(&mut self, spans: Vec<Span>) -> Result<()> {
+        if spans.is_empty() {
+            return Ok(());
+        }
+        let lost: u64 = spans.iter().map(|span| span.last - span.first + 1).sum();
+        self.set_meta("shed", meta(self.connection, "shed")?.unwrap_or(0) + lost)?;
+        let event = Some(Event::Gap(Gap { spans }));
+        self.append(&Record { time_ms: callwarden_runtime::now(), event, ..Record::default() })
     }
 }

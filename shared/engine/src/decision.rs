@@ -44,6 +44,7 @@ pub mod rule {
     pub const AFTER_INJECTION: &str = "after_injection";
     pub const SESSION_FULL: &str = "session_full";
     pub const RESTRICTED: &str = "session_restricted";
+    pub const QUARANTINE: &str = "quarantine";
     pub const PAYMENT: &str = "payment";
     pub const APPROVED: &str = "approved";
     pub const GRANTED: &str = "granted";

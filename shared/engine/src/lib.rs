@@ -21,6 +21,7 @@ mod text;
 pub mod yaml;
 
 pub use action::Class;
+pub use checks::Quarantines;
 pub use decision::{ASK_ADVICE, Asked, Decision, Finding, HeldFlow, HeldTool, Reply, Screening, Trace, Verdict, rule};
 pub use decode::rewrite;
 pub use event::{Answer, Author, Call, Event, Grant, Message, Millis, PathFact, Restriction, Setup, Tool, ToolResult};
@@ -29,6 +30,6 @@ pub use key::{Key, Keyer};
 pub use policy::{ADDITIONS, DEFAULT_POLICY, DEFAULT_ROLE, Level, Policy};
 pub use provenance::{Standing, override_in};
 pub use run::Run;
-pub use session::{Change, Ledger, LedgerChange, Session};
+pub use session::{Change, Ledger, LedgerChange, Session, Usage};
 pub use step::{Scene, Step, step, system_message_bytes};
 pub use text::{all_stems, excerpt, pattern, stems};

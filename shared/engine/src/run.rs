@@ -1,6 +1,6 @@
 //! One session held in memory, for replays, policy tests and judges.
 
-use crate::{Event, Keyer, Ledger, Millis, Policy, Reply, Scene, Session, Step, step};
+use crate::{Event, Keyer, Ledger, Millis, Policy, Quarantines, Reply, Scene, Session, Step, step};
 
 pub struct Run<'a> {
     policy: &'a Policy,
@@ -8,12 +8,14 @@ pub struct Run<'a> {
     role: &'a str,
     session: Session,
     agent: Ledger,
+    quarantines: Quarantines,
     hindsight: bool,
 }
 
 impl<'a> Run<'a> {
     pub fn new(policy: &'a Policy, id: &'a str, role: &'a str) -> Self {
-        Self { policy, id, role, session: Session::default(), agent: Ledger::default(), hindsight: false }
+        let (session, agent, quarantines) = Default::default();
+        Self { policy, id, role, session, agent, quarantines, hindsight: false }
     }
 
     /// See [`Scene::hindsight`].
@@ -23,7 +25,13 @@ impl<'a> Run<'a> {
 
     /// The session of a sub-agent that this one starts.
     pub fn child(&self, id: &'a str) -> Self {
-        Self { id, session: self.session.inheritance(), agent: self.agent.clone(), ..*self }
+        Self {
+            id,
+            session: self.session.inheritance(),
+            agent: self.agent.clone(),
+            quarantines: Quarantines::default(),
+            ..*self
+        }
     }
 
     pub fn feed(&mut self, event: &Event, now: Millis) -> Reply {
@@ -39,6 +47,8 @@ impl<'a> Run<'a> {
             role: self.role,
             session: &self.session,
             agent: &self.agent,
+            agent_name: "",
+            quarantines: &self.quarantines,
             now,
             hindsight: self.hindsight,
             own_paths: &[],

@@ -118,8 +118,29 @@ pub fn secret_file<const BYTES: usize>(path: &Path) -> Result<[u8; BYTES]> {
         File::open(folder)?.sync_all()?;
     }
     let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let bytes = hex::decode(text.trim()).ok().and_then(|bytes| bytes.try_into().ok());
+    let bytes = hex::decode(text.trim_start_matches('\u{feff}').trim()).ok().and_then(|bytes| bytes.try_into().ok());
     bytes.with_context(|| {
         format!("{} is damaged: expected {} hex digits. Restore it from a backup", path.display(), 2 * BYTES)
     })
+}
+
+/// A token that the operator keeps in a file.
+pub fn read_secret(path: &Path) -> Result<String> {
+    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let token = text.trim_start_matches('\u{feff}').trim();
+    anyhow::ensure!(token.len() >= 16, "the token in {} needs 16 characters or more", path.display());
+    Ok(token.to_owned())
+}
+
+/// Replaces a file whole or not at all, durably, for its owner's eyes only.
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let folder = path.parent().unwrap_or(path);
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        File::open(folder)?.sync_all()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

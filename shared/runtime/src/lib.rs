@@ -1,17 +1,29 @@
 //! What both tiers need around their logic: the home folder, settings, sockets and telemetry.
 
 mod home;
+pub mod http;
+pub mod metrics;
 pub mod settings;
 pub mod socket;
 pub mod telemetry;
+pub mod tls;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use home::{Home, Tier, secret_file};
+pub use home::{Home, Tier, read_secret, secret_file, write_private};
 
 /// Milliseconds since 1970.
 pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as u64)
+}
+
+/// A span of time in milliseconds, which is the largest number if it does not fit.
+pub fn millis(span: std::time::Duration) -> u64 {
+    span.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+pub fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// Random bytes from the operating system, in hex.

@@ -17,7 +17,7 @@ use tonic_health::ServingStatus;
 /// Only the owner may connect.
 pub const PRIVATE: u32 = 0o600;
 /// How long requests in flight get to finish after a stop.
-const DRAIN: Duration = Duration::from_secs(2);
+pub const DRAIN: Duration = Duration::from_secs(2);
 
 pub struct Socket {
     listener: UnixListener,
@@ -58,16 +58,32 @@ impl Socket {
             .add_service(reflection().build_v1alpha()?);
         let incoming = UnixListenerStream::new(self.listener);
         let serving = Server::builder().add_routes(routes).serve_with_incoming_shutdown(incoming, stop.cancelled());
-        let overdue = async {
-            stop.cancelled().await;
-            tokio::time::sleep(DRAIN).await;
-        };
-        tokio::select! {
-            served = serving => served?,
-            () = overdue => {}
-        }
+        drained(serving, &stop).await?;
         Ok(fs::remove_file(&self.path).or_else(|error| if self.path.exists() { Err(error) } else { Ok(()) })?)
     }
+}
+
+/// Waits for a server to end, but no longer than [`DRAIN`] after `stop`.
+pub async fn drained<E>(serving: impl Future<Output = Result<(), E>>, stop: &CancellationToken) -> Result<(), E> {
+    let overdue = async {
+        stop.cancelled().await;
+        tokio::time::sleep(DRAIN).await;
+    };
+    tokio::select! {
+        served = serving => served,
+        () = overdue => Ok(()),
+    }
+}
+
+/// The metadata in which the command line names its user.
+pub const AUTHOR: &str = "callwarden-author-bin";
+
+/// Who makes a request on a Unix socket. The name is the caller's own claim. The user id is the kernel's.
+pub fn author<T>(request: &tonic::Request<T>) -> String {
+    let name = request.metadata().get_bin(AUTHOR).and_then(|name| name.to_bytes().ok()).unwrap_or_default();
+    let peer = request.extensions().get::<tonic::transport::server::UdsConnectInfo>().and_then(|info| info.peer_cred);
+    let uid = peer.map(|peer| format!("(uid {})", peer.uid())).unwrap_or_default();
+    format!("{:.64} {uid}", String::from_utf8_lossy(&name)).trim().to_owned()
 }
 
 pub async fn connect(path: &Path) -> Result<Channel> {

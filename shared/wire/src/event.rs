@@ -114,7 +114,7 @@ pub fn record_event(event: Event) -> Stored {
             Stored::Call(wire::CheckedCall {
                 call: Some(wire::Call { id, tool, arguments_json: arguments }),
                 paths: stored.into_iter().flatten().map(fact).collect(),
-                decision: None,
+                ..wire::CheckedCall::default()
             })
         }
         Event::Result(ToolResult { call_id, text, is_error }) => {

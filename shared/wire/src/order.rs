@@ -36,7 +36,11 @@ impl Signer {
 
     pub fn sign(&self, audience: &str, version: u64, body: Body) -> SignedOrder {
         let order = Order { audience: audience.to_owned(), version, body: Some(body) }.encode_to_vec();
-        SignedOrder { signature: self.0.sign(&[DOMAIN, &order].concat()).to_bytes().to_vec(), order }
+        SignedOrder {
+            signature: self.0.sign(&[DOMAIN, &order].concat()).to_bytes().to_vec(),
+            order,
+            traceparent: String::new(),
+        }
     }
 }
 
@@ -80,7 +84,9 @@ impl PolicyKey {
         }
         let held = match body {
             Body::Policy(_) => holding.policy_version,
-            Body::Containment(_) => holding.restriction_version,
+            // Only the pinned key can name the next, so none can be replayed.
+            Body::NextKey(_) => return Ok(Verified { version, body }),
+            _ => holding.order_version,
         };
         if version <= held {
             return Err(OrderError::Stale { offered: version, held });

@@ -70,6 +70,10 @@ impl ModelJudge {
         &self.spec.name
     }
 
+    pub fn model(&self) -> &str {
+        &self.spec.model
+    }
+
     pub fn weight(&self) -> f64 {
         self.spec.weight.unwrap_or(1.0)
     }

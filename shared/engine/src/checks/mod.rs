@@ -4,6 +4,7 @@ mod edit;
 mod history;
 mod norms;
 mod payment;
+mod quarantine;
 mod restriction;
 mod role;
 mod rules;
@@ -14,6 +15,7 @@ use enumset::EnumSet;
 use serde_json::Value as Json;
 
 pub(crate) use self::edit::Edit;
+pub use self::quarantine::Quarantines;
 pub(crate) use self::role::forbidden_tool;
 use crate::action::Action;
 use crate::information::Found;
@@ -80,6 +82,7 @@ impl Case<'_> {
         let mut opinion = Opinion { objections: Vec::new(), level, full_audit, trace: None, held_flows: Vec::new() };
 
         role::check(self, checks.contains(Check::Role), &mut opinion);
+        quarantine::check(self, &mut opinion);
         schema::check(self, &mut opinion);
         rules::check(self, &mut opinion);
         history::check(self, &mut opinion);

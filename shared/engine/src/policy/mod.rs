@@ -112,6 +112,19 @@ impl Policy {
         self.payments.is_some() || self.limits.iter().any(|limit| limit.per == Per::Agent)
     }
 
+    /// For how long a call counts toward an agent's limits, if it does.
+    pub fn agent_window(&self, tool: &str, classes: EnumSet<Class>) -> Option<Duration> {
+        let limits = self.limits.iter().filter(|limit| limit.per == Per::Agent && limit.calls.selects(tool, classes));
+        let payments = self.payments.iter().filter(|_| classes.contains(Class::Payment));
+        limits.map(|limit| limit.window.unwrap_or(Duration::MAX)).chain(payments.map(|limits| limits.window)).max()
+    }
+
+    /// The names of its rules, sequences and limits.
+    pub fn rule_names(&self) -> impl Iterator<Item = &str> {
+        let sequences = self.sequences.iter().map(|sequence| sequence.name.value.as_str());
+        self.rules.names().chain(sequences).chain(self.limits.iter().map(|limit| limit.name.as_str()))
+    }
+
     /// Fails, with a suggestion, for a role that the policy does not define.
     pub fn check_role(&self, role: &str) -> Result<(), String> {
         if self.roles.contains_key(&role.to_lowercase()) {

@@ -118,6 +118,10 @@ impl Rules {
         self.all.len()
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.all.iter().map(|rule| rule.name.as_str())
+    }
+
     pub fn candidates(&self, tool: &str) -> impl Iterator<Item = &Rule> {
         let named = [Some(tool), super::names::own_name(tool)].map(|name| self.by_tool.get(name?));
         named.into_iter().flatten().flatten().chain(&self.general).filter_map(|index| self.all.get(*index))

@@ -24,10 +24,10 @@ const UNIT: f64 = 1e6;
 /// One call that ran.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Usage {
-    pub(crate) at: Millis,
-    pub(crate) tool: String,
-    pub(crate) classes: EnumSet<Class>,
-    pub(crate) sums: Vec<(String, f64)>,
+    pub at: Millis,
+    pub tool: String,
+    pub classes: EnumSet<Class>,
+    pub sums: Vec<(String, f64)>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -41,6 +41,8 @@ pub struct Granted {
 pub enum LedgerChange {
     Restore(Ledger),
     Used(Usage),
+    /// Calls on other hosts, and the version of the order that told of them. An order counts once.
+    UsedElsewhere(u64, Vec<Usage>),
     Grant(Granted),
     Revoke(String),
 }
@@ -53,6 +55,7 @@ pub struct Ledger {
     /// By tool, then classes, then measure.
     history: BTreeMap<String, BTreeMap<u16, BTreeMap<String, Series>>>,
     grants: Vec<Granted>,
+    last_order: u64,
 }
 
 impl Ledger {
@@ -60,6 +63,11 @@ impl Ledger {
         match change {
             LedgerChange::Restore(state) => *self = state,
             LedgerChange::Used(usage) => self.record(usage),
+            LedgerChange::UsedElsewhere(order, usages) => {
+                if std::mem::replace(&mut self.last_order, order) != order {
+                    usages.into_iter().for_each(|usage| self.record(usage));
+                }
+            }
             LedgerChange::Grant(grant) => self.grants.push(grant),
             LedgerChange::Revoke(approval) => self.grants.retain(|grant| grant.approval != approval),
         }
@@ -107,11 +115,11 @@ impl Ledger {
 
     /// All that a step reads of an agent's ledger, unless [`crate::Policy::limits_agents`].
     pub fn only_grants(&self) -> Self {
-        Self { history: BTreeMap::new(), grants: self.grants.clone() }
+        Self { grants: self.grants.clone(), ..Self::default() }
     }
 
     pub(super) fn without_grants(&self) -> Self {
-        Self { history: self.history.clone(), grants: Vec::new() }
+        Self { history: self.history.clone(), ..Self::default() }
     }
 }
 

@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::ledger::{COUNT, Granted, Usage};
-pub use self::ledger::{Ledger, LedgerChange};
+pub(crate) use self::ledger::{COUNT, Granted};
+pub use self::ledger::{Ledger, LedgerChange, Usage};
 pub(crate) use self::question::{Question, Status};
 pub(crate) use self::tools::{CleanTools, KnownTool, Suspicion, Toolbox};
 use crate::action::FileMark;
@@ -31,6 +31,8 @@ const RESTRICTIONS: usize = 256;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Session {
     setup: Setup,
+    /// Its parent, and those above that.
+    pub(crate) ancestors: Vec<String>,
     /// The sessions that it started.
     children: Vec<String>,
     /// A user message or a call has been seen, so a system message now needs a signature.
@@ -142,6 +144,7 @@ impl Session {
             Change::Restore(state) => *self = *state,
             Change::Setup(new) => {
                 let old = std::mem::take(&mut self.setup);
+                self.ancestors.extend(new.parent.clone().filter(|_| new.parent != old.parent));
                 self.setup = Setup {
                     agent: old.agent.or(new.agent),
                     parent: new.parent.or(old.parent),

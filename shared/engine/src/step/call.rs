@@ -9,7 +9,6 @@ use super::{Scene, Step};
 use crate::action::{AMOUNT, Action, Target};
 use crate::checks::{Case, Objection, Opinion, scalar};
 use crate::information::{Found, Sealer, scan};
-use crate::policy::Per;
 use crate::provenance::{Lineage, Provenance};
 use crate::session::{Change, LedgerChange, OpenCall, Usage};
 use crate::text::{excerpt, number};
@@ -64,7 +63,7 @@ pub(super) fn step(scene: &Scene, call: &Call) -> Step {
     let may_run = matches!(decision.verdict, Verdict::Degrade | Verdict::Ask);
     decision.arguments = reduced.as_ref().filter(|_| may_run).map(Json::to_string);
     let is_held = decision.trace.is_some() && !decision.verdict.runs();
-    if scene.policy.observe_only() && decision.verdict != Verdict::Allow {
+    if scene.policy.observe_only() && decision.verdict != Verdict::Allow && decision.rule != rule::QUARANTINE {
         observe(&mut decision, &mut changes);
     }
     decision.sealed_arguments =
@@ -80,9 +79,7 @@ pub(super) fn step(scene: &Scene, call: &Call) -> Step {
     let mut agent_changes = Vec::new();
     if decision.verdict.runs() && retried.is_none() {
         // Reads are most calls, and would each cost a second write. They count for an agent once a limit asks.
-        let is_limited =
-            |limit: &crate::policy::Limit| limit.per == Per::Agent && limit.calls.selects(&action.tool, action.classes);
-        if action.classes != Class::Read || scene.policy.limits.iter().any(is_limited) {
+        if action.classes != Class::Read || scene.policy.agent_window(&action.tool, action.classes).is_some() {
             agent_changes.push(LedgerChange::Used(usage.clone()));
         }
         changes.push(Change::Ledger(LedgerChange::Used(usage.clone())));
@@ -208,7 +205,8 @@ fn conclude(
 ) -> (Decision, Vec<Key>) {
     let (scene, Opinion { mut objections, level, full_audit, trace, held_flows }) = (case.scene, opinion);
     objections.sort_by_cached_key(|Objection { finding, .. }| {
-        (Reverse(finding.verdict), finding.rule != rule::WHO_ASKED, finding.rule.clone(), finding.reason.clone())
+        let leads = [rule::QUARANTINE, rule::WHO_ASKED].contains(&finding.rule.as_str());
+        (Reverse(finding.verdict), !leads, finding.rule.clone(), finding.reason.clone())
     });
     let asking = objections.iter().filter(|objection| objection.finding.verdict == Verdict::Ask);
     let asks: Vec<Key> = asking.map(|ask| scene.keys.key_of([ask.finding.rule.as_str(), &ask.subject])).collect();

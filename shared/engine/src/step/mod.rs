@@ -9,7 +9,7 @@ mod tools;
 pub use message::system_message_bytes;
 
 use crate::session::{Change, Ledger, LedgerChange, Session};
-use crate::{Event, Keyer, Millis, PathFact, Policy, Reply, Setup};
+use crate::{Event, Keyer, Millis, PathFact, Policy, Quarantines, Reply, Setup};
 
 /// Everything besides the event that a step may depend on.
 pub struct Scene<'a> {
@@ -22,6 +22,9 @@ pub struct Scene<'a> {
     pub session: &'a Session,
     /// What the agent has done and been granted, over all its sessions.
     pub agent: &'a Ledger,
+    /// Empty if it has none.
+    pub agent_name: &'a str,
+    pub quarantines: &'a Quarantines,
     pub now: Millis,
     /// For judges: also trace the calls that the guard has no reason to hold. It changes no verdict.
     pub hindsight: bool,

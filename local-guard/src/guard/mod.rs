@@ -3,24 +3,28 @@
 //! Events of one session take turns. Nothing awaits between reading a state and committing its change,
 //! so a caller that hangs up cannot leave the two apart.
 
+mod disk;
+mod operations;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Result, anyhow};
+use arc_swap::ArcSwap;
 use callwarden_engine::{
-    ASK_ADVICE, Change, Event, Keyer, Ledger, PathFact, Reply, Scene, Session, Step, limits, step,
+    ASK_ADVICE, Change, Event, Keyer, Ledger, LedgerChange, Quarantines, Reply, Scene, Session, Step, limits, step,
 };
 use callwarden_proto::v1::{self as wire, Record, record};
-use callwarden_runtime::{Home, Tier, now, secret_file};
+use callwarden_runtime::{Home, Tier, millis, now, secret_file};
+use prost::Message;
 use tokio::sync::Notify;
 
 use crate::Settings;
 use crate::callers::{Caller, Callers};
-use crate::orders::Link;
 use crate::policies::{Active, Policies};
 use crate::states::{Slot, States, Stripes};
 use crate::store::{Batch, Store, lock};
+use crate::uplink::{Link, stored_policy};
 
 /// Larger events are handled off the runtime's worker threads, so that they delay no other caller.
 const LARGE_BYTES: usize = 16 << 10;
@@ -37,11 +41,13 @@ pub enum Fault {
 }
 
 pub struct Guard {
+    pub home: Home,
     pub settings: Settings,
     pub store: Store,
     pub policies: Policies,
     pub callers: Callers,
     pub link: Link,
+    pub quarantines: ArcSwap<Quarantines>,
     /// There is a new record.
     pub recorded: Notify,
     /// A person has answered an ask.
@@ -61,6 +67,14 @@ pub struct Submission<'a> {
     pub session: &'a str,
     pub event: &'a Event,
     pub traceparent: String,
+    /// The person behind an operator's event.
+    pub author: &'a str,
+}
+
+impl<'a> Submission<'a> {
+    fn by_operator(session: &'a str, event: &'a Event, author: &'a str) -> Self {
+        Self { caller: None, session, event, traceparent: String::new(), author }
+    }
 }
 
 pub struct Outcome {
@@ -86,9 +100,12 @@ impl Guard {
         );
         let keys = Keyer::new(secret_file(&key_file)?);
         let store = Store::open(&database)?;
-        let link = Link::open(home, &settings, &store)?;
+        let link = Link::default();
+        link.discover(home, &settings, &store)?;
+        let quarantines =
+            wire::Quarantines::decode(store.meta::<Vec<u8>>("quarantines")?.unwrap_or_default().as_slice())?;
         let file = settings.policy.as_ref().map_or_else(|| home.policy(), |path| home.path().join(path));
-        let policies = Policies::open(file, settings.policy.is_some(), link.stored_policy(&store)?)?;
+        let policies = Policies::open(file, settings.policy.is_some(), stored_policy(&store)?)?;
         let callers = Callers::new(home, &settings.callers)?;
         for fault in callers.roles().filter_map(|role| policies.active().policy.check_role(role).err()) {
             tracing::warn!("a caller will get nothing: {fault}");
@@ -101,6 +118,8 @@ impl Guard {
         Ok(Self {
             sessions: States::new(cache),
             agents: States::new(cache / 4),
+            home: home.clone(),
+            quarantines: ArcSwap::from_pointee(callwarden_wire::quarantines_from(&quarantines)),
             settings,
             store,
             policies,
@@ -122,8 +141,11 @@ impl Guard {
         is_large: bool,
         work: impl FnOnce(&mut Slot<Session>) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
-        if session.is_empty() || session.len() > limits::NAME_BYTES {
-            return Err(Fault::Invalid(format!("a session needs a name of 1 to {} bytes", limits::NAME_BYTES)));
+        if session.is_empty() || session.len() > limits::NAME_BYTES || session.contains('\0') {
+            return Err(Fault::Invalid(format!(
+                "a session needs a name of 1 to {} bytes, none of them zero",
+                limits::NAME_BYTES
+            )));
         }
         let _turn = self.session_locks.of(session).lock().await;
         let run = || catch_unwind(AssertUnwindSafe(|| self.sessions.with(&self.store, &subject_of(session), work)));
@@ -174,27 +196,13 @@ impl Guard {
         self.in_session(parent, true, register).await
     }
 
-    /// Applies the operator's or the analyzer's event to a session and all its sub-agents, durably.
-    pub async fn submit_to_family(&self, session: &str, event: &Event) -> Result<(), Fault> {
-        let (mut family, mut done) = (vec![session.to_owned()], std::collections::HashSet::new());
-        while let Some(session) = family.pop() {
-            let submission = Submission { caller: None, session: &session, event, traceparent: String::new() };
-            let apply =
-                |slot: &mut Slot<Session>| self.handle(slot, submission, None).map(|_| slot.state.children().to_vec());
-            let children = self.in_session(&session, true, apply).await?;
-            done.insert(session);
-            family.extend(children.into_iter().filter(|child| !done.contains(child)));
-        }
-        Ok(tokio::task::block_in_place(|| self.store.sync())?)
-    }
-
     fn handle(
         &self,
         slot: &mut Slot<Session>,
         submission: Submission,
         inherited: Option<Session>,
     ) -> Result<Outcome, Fault> {
-        let Submission { caller, session, event, traceparent } = submission;
+        let Submission { caller, session, event, traceparent, author } = submission;
         if caller.zip(slot.owner.as_ref()).is_some_and(|(caller, owner)| caller.name != *owner) {
             return Err(Fault::Forbidden("the session belongs to another caller".to_owned()));
         }
@@ -207,7 +215,7 @@ impl Guard {
         let agent_lock = self.agent_locks.of(&agent_subject);
         let is_call = matches!(event, Event::Call(_));
         let mut turn = is_call.then(|| lock(agent_lock));
-        let decide = |agent: &Ledger| {
+        let decide = |ledger: &Ledger| {
             let (policy, role) = (&active.policy, caller.map_or("", |caller| &caller.role));
             let (keys, own_paths) = (&self.keys, &self.own_paths);
             step(
@@ -217,11 +225,13 @@ impl Guard {
                     id: session,
                     role,
                     session: &slot.state,
-                    agent,
+                    agent: ledger,
+                    agent_name: agent.as_deref().unwrap_or_default(),
+                    quarantines: &self.quarantines.load(),
                     now: time,
                     hindsight: false,
                     own_paths,
-                    disk: &look_up,
+                    disk: &disk::look_up,
                 },
                 event,
             )
@@ -243,6 +253,14 @@ impl Guard {
 
         let role = caller.map(|caller| caller.role.clone()).unwrap_or_default();
         let stored = Some(callwarden_wire::record_event(record));
+        // An agent with no name is a different one on each host.
+        let usage = agent_changes.iter().filter(|_| agent.is_some()).find_map(|change| match change {
+            LedgerChange::Used(usage) => {
+                let window = millis(active.policy.agent_window(&usage.tool, usage.classes)?);
+                Some(callwarden_wire::usage_to(&agent_subject, usage, window))
+            }
+            _ => None,
+        });
         let mut record = Record {
             session: session.to_owned(),
             time_ms: time,
@@ -250,6 +268,10 @@ impl Guard {
             event: stored,
             planted: reply.planted(),
             traceparent,
+            agent: agent.clone().unwrap_or_default(),
+            usage,
+            closed_approval: String::new(),
+            author: author.to_owned(),
         };
         let (subject, entry) = (subject_of(session), slot.encode(&changes)?);
         let claims = slot.owner.is_none() && caller.is_some();
@@ -287,21 +309,6 @@ impl Guard {
         self.sessions.tidy();
         self.agents.tidy();
     }
-
-    /// Deletes the state of sessions that have been silent for longer than the settings keep them.
-    pub async fn forget_idle_sessions(&self) -> Result<()> {
-        let before = now().saturating_sub(self.settings.forget_sessions_after.as_millis().try_into()?);
-        for subject in tokio::task::block_in_place(|| self.store.idle_sessions(before))? {
-            let _turn = self.session_locks.of(subject.split_once(':').unwrap_or_default().1).lock().await;
-            let is_restricted =
-                self.sessions.with(&self.store, &subject, |slot| slot.state.restrictions(now()).count() > 0)?;
-            if !is_restricted && self.store.write(|batch| batch.forget(&subject, before))? {
-                self.sessions.forget(&subject);
-            }
-            tokio::task::yield_now().await;
-        }
-        self.store.write(|batch| batch.forget_approvals(before, now()))
-    }
 }
 
 /// Keeps the list of approvals in step with the event, and puts a call's decision into its record.
@@ -320,7 +327,7 @@ fn note(
         (Event::Result(_), ..) => {
             for change in changes {
                 if let Change::Question(question, None) = change {
-                    batch.close(&record.session, *question, wire::ApprovalState::AtHost)?;
+                    record.closed_approval = batch.close(&record.session, *question, wire::ApprovalState::AtHost)?;
                 }
             }
         }
@@ -330,7 +337,9 @@ fn note(
             decision.id = batch.next_id();
             if let (Some(asked), Some(call)) = (made.asked, &checked.call) {
                 decision.question = decision.reason.trim_end_matches(ASK_ADVICE).trim_end().to_owned();
-                decision.approval_id = batch.ask(&record.session, asked, call, &decision.question)?;
+                checked.expires_ms = asked.expires;
+                (decision.approval_id, record.closed_approval) =
+                    batch.ask(&record.session, asked, call, &decision.question)?;
             }
             checked.decision = Some(wire::Decision {
                 arguments_json: made.sealed_arguments.clone().unwrap_or_default(),
@@ -342,16 +351,4 @@ fn note(
         _ => {}
     }
     Ok(None)
-}
-
-/// Resolves the part of the path that exists, and keeps the rest as it is written.
-fn look_up(path: &str) -> Option<PathFact> {
-    let whole = Path::new(path);
-    let (known, real) = whole.ancestors().take(64).find_map(|known| Some((known, known.canonicalize().ok()?)))?;
-    let rest = whole.strip_prefix(known).ok()?;
-    // A link to nothing still says where a write through it would go.
-    let mut parts = rest.components();
-    let dangling = parts.next().and_then(|first| real.join(first).read_link().ok());
-    let real = dangling.map_or_else(|| real.join(rest), |target| real.join(target).join(parts.as_path()));
-    Some(PathFact { path: path.to_owned(), real: real.to_str()?.to_owned(), exists: known == whole })
 }

@@ -1,4 +1,4 @@
-//! What the fleet runs: `policy publish | whatif | history | promote | rollback`, and `proposals`.
+//! What the fleet runs: `policy publish | whatif | history | promote | rollback | retire`, and `proposals`.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -6,20 +6,24 @@ use std::process::ExitCode;
 use anyhow::Result;
 use callwarden_proto::v1::{
     DecideProposalRequest, Holding, Impact, ListProposalsRequest, ListVersionsRequest, PromoteRequest, Proposal,
-    Publication, PublishPolicyRequest, RollBackRequest, Version, WhatIfRequest,
+    Publication, PublishPolicyRequest, RetireGroupRequest, RollBackRequest, Version, WhatIfRequest,
 };
 use callwarden_runtime::Home;
 use serde_json::{Value as Json, json};
 
+use crate::fleet::labels::{self, Label};
 use crate::output::{self, Format, line, time};
 use crate::policy::valid_text;
-use crate::remote::{self, author, reply, slow_reply};
+use crate::remote::{self, reply, slow_reply};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Sign a policy and send it to every guard
     Publish {
         file: PathBuf,
+        /// Only for the guards with these labels [default: all that no group's policy claims]
+        #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = labels::parse)]
+        to: Vec<Label>,
         /// Send it to this percentage of the guards first. It rolls back by itself if denials or rejections jump
         #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u32).range(1..=100))]
         canary: Option<u32>,
@@ -28,7 +32,12 @@ pub enum Command {
         reason: Option<String>,
     },
     /// Replay the analyzer's latest sessions under a policy, and show what would change
-    Whatif { file: PathBuf },
+    Whatif {
+        file: PathBuf,
+        /// Only for the guards with these labels [default: all that no group's policy claims]
+        #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = labels::parse)]
+        to: Vec<Label>,
+    },
     /// List the published versions, or show one with its diff
     History { version: Option<u64> },
     /// Send the version that is on a canary to every guard now
@@ -39,6 +48,11 @@ pub enum Command {
         /// Why, for the history
         #[arg(long)]
         reason: Option<String>,
+    },
+    /// End a group's own policy
+    Retire {
+        #[arg(required = true, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = labels::parse)]
+        group: Vec<Label>,
     },
 }
 
@@ -58,12 +72,12 @@ pub enum Proposals {
 
 pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCode> {
     let publication = match command {
-        Command::Publish { file, canary, reason } => {
+        Command::Publish { file, to, canary, reason } => {
             let reason =
                 reason.unwrap_or_else(|| format!("Publish {}.", file.file_name().unwrap_or_default().display()));
             let request = PublishPolicyRequest {
                 policy: valid_text(&file)?,
-                author: author(),
+                group: labels::gather(to)?,
                 reason,
                 canary_percent: canary.unwrap_or(0),
             };
@@ -71,10 +85,14 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
         }
         Command::Promote => reply(remote::analyzer(home).await?.promote(PromoteRequest {})).await?,
         Command::Rollback { version, reason } => {
-            let request = RollBackRequest { version, author: author(), reason: reason.unwrap_or_default() };
+            let request = RollBackRequest { version, reason: reason.unwrap_or_default() };
             reply(remote::analyzer(home).await?.roll_back(request)).await?
         }
-        Command::Whatif { file } => return what_if(home, format, &file).await.map(|()| ExitCode::SUCCESS),
+        Command::Retire { group } => {
+            reply(remote::analyzer(home).await?.retire_group(RetireGroupRequest { group: labels::gather(group)? }))
+                .await?
+        }
+        Command::Whatif { file, to } => return what_if(home, format, &file, to).await.map(|()| ExitCode::SUCCESS),
         Command::History { version } => {
             return history(home, format, version.unwrap_or(0)).await.map(|()| ExitCode::SUCCESS);
         }
@@ -97,7 +115,7 @@ fn published(format: Format, Publication { version, guards, is_canary }: &Public
             if behind.len() > refusals.len() { " Guards that are offline will get it when they return." } else { "" };
         let stage = if *is_canary { " to a canary" } else { "" };
         line(format!(
-            "Published version {version}{stage}. {acknowledged} of {} guards have acknowledged it.{rest}",
+            "Version {version} has gone out{stage}. Guards that have acknowledged it: {acknowledged} of {}.{rest}",
             guards.len()
         ))?;
         refusals
@@ -107,8 +125,8 @@ fn published(format: Format, Publication { version, guards, is_canary }: &Public
     Ok(if refusals.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn what_if(home: &Home, format: Format, file: &Path) -> Result<()> {
-    let request = WhatIfRequest { policy: valid_text(file)? };
+async fn what_if(home: &Home, format: Format, file: &Path, to: Vec<Label>) -> Result<()> {
+    let request = WhatIfRequest { policy: valid_text(file)?, group: labels::gather(to)? };
     let impact = slow_reply(remote::analyzer(home).await?.what_if(request)).await?;
     if format == Format::Json { output::json(&impact_json(&impact)) } else { impact_text("", &impact, usize::MAX) }
 }
@@ -144,16 +162,17 @@ async fn history(home: &Home, format: Format, wanted: u64) -> Result<()> {
     if versions.is_empty() && format == Format::Text {
         output::note("No policy has been published.");
     }
-    for Version { version, state, author, reason, published_ms, calls, refused, policy, diff } in versions {
+    for Version { version, state, author, reason, published_ms, calls, refused, policy, diff, group } in versions {
         let published = time(published_ms);
         if format == Format::Json {
             let (policy, diff) = (wanted > 0).then_some((policy, diff)).unzip();
             output::json(
-                &json!({"version": version, "state": state, "published": published, "author": author, "reason": reason, "calls": calls, "refused": refused, "policy": policy, "diff": diff}),
+                &json!({"version": version, "state": state, "group": group, "published": published, "author": author, "reason": reason, "calls": calls, "refused": refused, "policy": policy, "diff": diff}),
             )?;
         } else {
+            let group = if group.is_empty() { String::new() } else { format!("for {}  ", labels::words(&group)) };
             line(format!(
-                "{version:>3}  {state:<11} {published}  {author}: {reason} Calls denied or rejected: {refused} of {calls}."
+                "{version:>3}  {state:<11} {published}  {group}{author}: {reason} Calls denied or rejected: {refused} of {calls}."
             ))?;
             diff.lines().try_for_each(line)?;
         }
@@ -163,7 +182,7 @@ async fn history(home: &Home, format: Format, wanted: u64) -> Result<()> {
 
 pub async fn proposals(home: &Home, format: Format, command: Proposals) -> Result<ExitCode> {
     let mut analyzer = remote::analyzer(home).await?;
-    let decision = |id, approve| DecideProposalRequest { id, approve, author: author() };
+    let decision = |id, approve| DecideProposalRequest { id, approve };
     let proposals = match command {
         Proposals::List { all } => reply(analyzer.list_proposals(ListProposalsRequest { all })).await?.proposals,
         Proposals::Approve { id } => vec![reply(analyzer.decide_proposal(decision(id, true))).await?],

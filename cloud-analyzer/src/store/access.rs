@@ -1,0 +1,136 @@
+//! Keys, tokens, and the record of who changed what.
+
+use anyhow::Result;
+use callwarden_engine::excerpt;
+use callwarden_proto::v1::{Act, SignedOrder, Token};
+use prost::Message;
+
+use super::Store;
+use super::counters::{FLEET, next};
+use super::sql::{Row, number, rows, run, values};
+
+/// The start of a token's hash names it.
+const ID_DIGITS: usize = 12;
+
+#[derive(Default)]
+pub struct StoredKey {
+    pub generation: u64,
+    pub public_key: String,
+    pub salt: String,
+    pub succession: SignedOrder,
+}
+
+fn token(row: &Row) -> Result<(String, Token)> {
+    let hash = row.text("hash")?;
+    let token = Token {
+        id: hash.chars().take(ID_DIGITS).collect(),
+        name: row.text("name")?,
+        rights: row.text("rights")?,
+        expires_ms: row.number("expires_ms")?,
+        uses: row.number("uses")?.try_into()?,
+        labels: row.json("labels")?,
+        author: row.text("author")?,
+    };
+    Ok((hash, token))
+}
+
+impl Store {
+    /// Oldest first.
+    pub async fn keys(&self) -> Result<Vec<StoredKey>> {
+        let key = |row: &Row| {
+            let (public_key, salt) = (row.text("public_key")?, row.text("salt")?);
+            Ok(StoredKey {
+                generation: row.number("generation")?,
+                public_key,
+                salt,
+                succession: row.message("succession")?,
+            })
+        };
+        rows(&self.readers, "SELECT * FROM keys ORDER BY generation", values![], key).await
+    }
+
+    /// Retires the policy keys before them.
+    pub async fn add_keys(&self, keys: &[StoredKey]) -> Result<()> {
+        let mut transaction = self.writer.begin().await?;
+        for StoredKey { generation, public_key, salt, succession } in keys {
+            run(&mut *transaction, "UPDATE keys SET salt = '' WHERE generation > 0", values![]).await?;
+            let row = values![*generation, public_key, salt, succession.encode_to_vec()];
+            run(&mut *transaction, "INSERT INTO keys VALUES ($1, $2, $3, $4)", row).await?;
+        }
+        next(&mut *transaction, FLEET, 0).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Those that have not expired, each with its hash.
+    pub async fn tokens(&self, now: u64) -> Result<Vec<(String, Token)>> {
+        rows(&self.readers, "SELECT * FROM tokens WHERE expires_ms > $1 ORDER BY name, hash", values![now], token).await
+    }
+
+    pub async fn add_token(&self, hash: &str, new: &Token) -> Result<Option<Token>> {
+        let row = values![
+            hash,
+            &new.name,
+            &new.rights,
+            new.expires_ms,
+            new.uses,
+            serde_json::to_string(&new.labels)?,
+            &new.author
+        ];
+        self.change_token("INSERT INTO tokens VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *", row).await
+    }
+
+    pub async fn delete_token(&self, id: &str) -> Result<Option<Token>> {
+        self.change_token("DELETE FROM tokens WHERE substr(hash, 1, 12) = $1 RETURNING *", values![id]).await
+    }
+
+    async fn change_token(&self, sql: &'static str, values: Vec<super::sql::Value>) -> Result<Option<Token>> {
+        let mut transaction = self.writer.begin().await?;
+        let changed = rows(&mut *transaction, sql, values, token).await?.pop();
+        next(&mut *transaction, FLEET, 0).await?;
+        transaction.commit().await?;
+        Ok(changed.map(|(_, token)| token))
+    }
+
+    /// Admits a guard with a join token, and gives it the token's labels. One that is known spends no use and keeps
+    /// its labels, so that a lost reply costs nothing. Returns the token, unless it is unknown, expired or used up.
+    pub async fn enrol(&self, hash: &str, guard: &str, now: u64) -> Result<Option<Token>> {
+        let mut transaction = self.writer.begin().await?;
+        let spend = "UPDATE tokens SET uses = uses - $3
+                     WHERE hash = $1 AND rights = 'join' AND expires_ms > $2 AND uses >= $3 RETURNING *";
+        let is_new =
+            number(&mut *transaction, "SELECT count(*) AS n FROM guards WHERE id = $1", values![guard]).await? == 0;
+        let Some((_, token)) = rows(&mut *transaction, spend, values![hash, now, is_new], token).await?.pop() else {
+            return Ok(None);
+        };
+        let insert = "INSERT INTO guards (id, labels) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING";
+        run(&mut *transaction, insert, values![guard, serde_json::to_string(&token.labels)?]).await?;
+        transaction.commit().await?;
+        Ok(Some(token))
+    }
+
+    /// Returns the id by which to note its outcome later.
+    pub async fn add_change(&self, author: &str, action: &str, outcome: &str, now: u64) -> Result<u64> {
+        let mut transaction = self.writer.begin().await?;
+        let id = next(&mut *transaction, "changes", 0).await?;
+        let row = values![id, now, author, excerpt(action, 1_000), outcome];
+        run(&mut *transaction, "INSERT INTO changes VALUES ($1, $2, $3, $4, $5)", row).await?;
+        transaction.commit().await?;
+        Ok(id)
+    }
+
+    pub async fn end_change(&self, id: u64, outcome: &str) -> Result<()> {
+        run(&self.writer, "UPDATE changes SET outcome = $2 WHERE id = $1", values![id, excerpt(outcome, 300)])
+            .await
+            .map(drop)
+    }
+
+    /// The latest ones, oldest first.
+    pub async fn changes(&self, limit: u32) -> Result<Vec<Act>> {
+        let act = |row: &Row| {
+            let (author, action, outcome) = (row.text("author")?, row.text("action")?, row.text("outcome")?);
+            Ok(Act { time_ms: row.number("time_ms")?, author, action, outcome })
+        };
+        let select = "SELECT * FROM (SELECT * FROM changes ORDER BY id DESC LIMIT $1) AS latest ORDER BY id";
+        rows(&self.readers, select, values![limit], act).await
+    }
+}
