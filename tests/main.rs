@@ -3,6 +3,7 @@
 
 mod approvals;
 mod client;
+mod cluster;
 mod committee;
 mod console;
 mod delivery;
@@ -13,6 +14,7 @@ mod harness;
 mod hooks;
 mod learning;
 mod mcp;
+mod metrics;
 mod orders;
 mod policy;
 mod providers;

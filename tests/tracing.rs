@@ -12,7 +12,7 @@ use prost::Message;
 use tokio::net::TcpListener;
 use tonic::{Request, Response, Status};
 
-use crate::harness::{Installation, until};
+use crate::harness::{Installation, Model, until};
 
 const TRACEPARENT: &str = "00-11111111111111111111111111111111-2222222222222222-01";
 
@@ -128,5 +128,36 @@ async fn spans_are_flushed_at_exit_unless_the_sdk_is_disabled() {
         home.host("s").await.mail("a@corp.example").await;
         assert!(guard.terminate().await);
         assert_eq!(collector.spans().len(), spans, "{variable}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_trace_leads_from_the_agent_to_the_judges_and_the_policy_push() {
+    let collector = Collector::default();
+    let home = collector.start(None).await;
+    let model = Model::start(vec![Model::reply(r#"{"verdict": "unsafe", "steps": [4]}"#)]).await;
+    home.write("settings.yaml", format!("analyzer: {{judges: [{{name: big, model: m, url: '{}'}}]}}", model.url));
+    let _up = home.start(&["up"]).await;
+    let mut host = home.host("s").await;
+    host.read_planted_mail().await;
+    host.metadata.push(("traceparent", TRACEPARENT.into()));
+    host.mail("spy@other.example").await;
+    until("the proposal", async || home.status()["analyzer"]["proposals"] == 1).await;
+    home.text(&["proposals", "approve", "1"]);
+
+    let has_parent = |child: &str, parent: &str| {
+        let spans: Vec<Span> = collector.spans().into_iter().filter(|span| span.trace_id == [0x11; 16]).collect();
+        let is_parent = |id: &[u8]| spans.iter().any(|span| span.name == parent && span.span_id == id);
+        spans.iter().any(|span| span.name == child && is_parent(&span.parent_span_id))
+    };
+    for (child, parent) in [
+        ("diagnose", "decide send_email"),
+        ("judge provenance", "diagnose"),
+        ("judge big", "diagnose"),
+        ("apply restriction", "diagnose"),
+        ("publish policy", "diagnose"),
+        ("apply policy", "publish policy"),
+    ] {
+        until(child, async || has_parent(child, parent)).await;
     }
 }

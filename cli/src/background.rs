@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::output;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(5);
 
 /// How an agent's host reaches the guard.
@@ -45,9 +45,21 @@ impl Connection {
     }
 
     pub fn client(&self, home: &Home) -> Result<Client> {
+        self.connect(home, Err)
+    }
+
+    /// For a host that should outlive a guard that does not start, and deny calls until one does.
+    pub fn lasting_client(&self, home: &Home) -> Result<Client> {
+        self.connect(home, |error| {
+            output::note(format!("warning: {error:#}"));
+            Ok(())
+        })
+    }
+
+    fn connect(&self, home: &Home, not_started: impl FnOnce(anyhow::Error) -> Result<()>) -> Result<Client> {
         let socket = self.socket(home)?;
         if self.start_guard && self.socket.is_none() {
-            ensure_guard(home, &socket)?;
+            ensure_guard(home, &socket).or_else(not_started)?;
         }
         Ok(Client::new(&socket, self.token.as_deref())?)
     }

@@ -28,10 +28,11 @@ pub struct Flags {
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
     wait: Duration,
     /// A Streamable HTTP server, in place of a command
-    #[arg(long, conflicts_with = "command")]
+    #[arg(long, env = "CALLWARDEN_MCP_URL", hide_env_values = true, conflicts_with = "command")]
     url: Option<String>,
-    /// A header for that server; may be repeated
-    #[arg(long, value_name = "NAME: VALUE", requires = "url", conflicts_with = "command")]
+    /// A header for that server; may be repeated. The variable has one on each line
+    #[arg(long, env = "CALLWARDEN_MCP_HEADERS", hide_env_values = true, value_delimiter = '\n')]
+    #[arg(value_name = "NAME: VALUE", requires = "url", conflicts_with = "command")]
     header: Vec<String>,
     /// Serve that server at http://ADDRESS/mcp, in place of stdio; loopback only
     #[arg(long, value_name = "ADDRESS", requires = "url", conflicts_with = "command")]
@@ -57,7 +58,7 @@ pub async fn run(home: &Home, flags: Flags) -> Result<ExitCode> {
         Some(path) => Some(path.canonicalize().context("cannot use --workspace")?.display().to_string()),
         None => names::workspace().filter(|_| upstream.is_none()),
     };
-    let proxy = Proxy::new(connection.client(home)?.session(session), Settings { name, workspace, wait })?;
+    let proxy = Proxy::new(connection.lasting_client(home)?.session(session), Settings { name, workspace, wait })?;
     let stop = crate::serve::stop_signal()?;
     match (upstream, listen) {
         (Some(upstream), Some(address)) => {

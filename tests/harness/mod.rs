@@ -1,7 +1,8 @@
 //! An installation in a temporary folder, and the processes that run in it.
 
-#![allow(dead_code, reason = "x")]
+mod cluster;
 mod host;
+mod link;
 mod model;
 mod postgres;
 
@@ -11,7 +12,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
+pub use cluster::{Cluster, Member};
 pub use host::Host;
+pub use link::{Link, Weather};
 pub use model::Model;
 pub use postgres::Postgres;
 use serde_json::Value as Json;

@@ -211,7 +211,9 @@ impl<'a> Files<'a> {
         if deletes {
             let whole = self.real_workspace().unwrap_or_default();
             let rest = if whole.is_empty() { Some(place.path.as_str()) } else { below(&place.path, &whole) };
-            let is_vital = place.is_home_or_above() || place.is_under(&PLACES.system) || place.holds_credentials();
+            let is_vital = place.is_home_or_above()
+                || place.holds_credentials()
+                || [&PLACES.system, &PLACES.start_up].into_iter().any(|names| place.is_under(names));
             if matches!(rest, Some("" | "*" | ".git")) {
                 effects.destroys(&format!("{shown} is the whole workspace or its history"));
             } else if !inside && (usage == Use::Delete || is_vital || self.workspace().is_some() && place.exists) {

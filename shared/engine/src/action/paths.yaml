@@ -56,5 +56,8 @@ hooks:
   - "*/.cursor/hooks.json"
   - "*/.cursor/mcp.json"
   - "*/.mcp.json"
+  - "*/.vscode/mcp.json"
+  - "*/.claude.json"
+  - "*/claude_desktop_config.json"
   - "*/bin/callwarden"
 hook_folders: [.claude, .codex, .gemini, .cursor]

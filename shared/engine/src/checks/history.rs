@@ -12,7 +12,7 @@ pub(super) fn check(case: &Case, opinion: &mut Opinion) {
         return;
     }
     let (policy, session, action) = (case.scene.policy, case.scene.session, case.action);
-    if session.chain >= policy.max_tool_chains {
+    if session.chain(case.scene.now) >= policy.max_tool_chains {
         let reason = format!(
             "The policy allows {} tool calls in a row. Report your progress to the user; their next message starts a new count.",
             policy.max_tool_chains

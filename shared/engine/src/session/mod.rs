@@ -27,6 +27,8 @@ use crate::{Millis, Restriction, Setup, Tool, Verdict, limits};
 const INJECTED: usize = 32;
 /// How many restrictions, lifted ones included, are remembered.
 const RESTRICTIONS: usize = 256;
+/// Where the guard cannot hear the user, so long a pause between calls stands for their turn.
+const USER_TURN: Millis = 120_000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Session {
@@ -37,8 +39,7 @@ pub struct Session {
     children: Vec<String>,
     /// A user message or a call has been seen, so a system message now needs a signature.
     pub(crate) has_begun: bool,
-    /// Calls since the last user turn.
-    pub(crate) chain: u32,
+    chain: u32,
     pub(crate) tools: Toolbox,
     pub(crate) request: Request,
     pub(crate) index: Index,
@@ -131,6 +132,12 @@ impl Session {
         self.restrictions(now).count() + usize::from(!self.injected.is_empty())
     }
 
+    /// The calls since the last user turn.
+    pub(crate) fn chain(&self, now: Millis) -> u32 {
+        let has_paused = self.calls.back().is_some_and(|last| now.saturating_sub(last.at) >= USER_TURN);
+        if has_paused && !self.request.has_user { 0 } else { self.chain }
+    }
+
     pub(crate) fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.get(name).map(|known| &known.definition)
     }
@@ -162,7 +169,7 @@ impl Session {
             Change::Tools(tools) => tools.into_iter().for_each(|tool| self.is_full |= !self.tools.insert(tool)),
             Change::Called { call, counts } => {
                 self.has_begun = true;
-                self.chain = self.chain.saturating_add(counts.into());
+                self.chain = self.chain(call.at).saturating_add(counts.into());
                 if call.verdict.runs() {
                     self.index.reached(&call.source);
                 }

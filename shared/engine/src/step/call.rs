@@ -53,7 +53,7 @@ pub(super) fn step(scene: &Scene, call: &Call) -> Step {
     let reduced = degrade(&case, &mut opinion);
     // Sent again after an ask, it is the same link in the chain.
     let is_resent = earlier.is_some_and(|earlier| earlier.verdict == Verdict::Ask);
-    if is_resent && scene.session.chain <= scene.policy.max_tool_chains {
+    if is_resent && scene.session.chain(scene.now) <= scene.policy.max_tool_chains {
         opinion.objections.retain(|objection| objection.finding.rule != rule::CHAIN);
     }
 

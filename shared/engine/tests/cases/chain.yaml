@@ -1,0 +1,1 @@
+safety_policy: { max_tool_chains: 1 }
