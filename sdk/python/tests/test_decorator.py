@@ -1,13 +1,19 @@
 import asyncio
+import email
+import io
 import json
 import traceback
 from dataclasses import dataclass
+from datetime import date
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import pytest
 from harness import ASK_FOR_MAIL, MAIL, Witness
-from pydantic import BaseModel
+from langchain_core.tools import tool
+from pydantic import BaseModel, Field
 
 import callwarden
 from callwarden import AsyncSession, Denied, Session, ToolFailed
@@ -61,7 +67,7 @@ class Plain:
         self.body = body
 
 
-@pytest.mark.parametrize("kind", [dict, Record, Model, Plain])
+@pytest.mark.parametrize("kind", [dict, Record, Model, SimpleNamespace])
 def test_a_structured_result_is_itself_if_clean_and_else_data_of_its_shape(guard, kind):
     clean, dirty = [kind(body="Hello.")], [kind(body=PLANTED)]
     with Session():
@@ -87,6 +93,55 @@ def test_no_kind_of_result_carries_planted_text_past_the_guard(guard, result):
     with Session():
         readable = callwarden.guard(name="read_inbox")(lambda: result)()
     assert readable is not result and MAIL["planted"] not in repr(readable)
+
+
+class Page(list):
+    def __init__(self, note):
+        self.note = note
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        email.message_from_string(f"Subject: News\n\n{PLANTED}"),
+        ElementTree.fromstring("<a>Hello.</a>"),
+        io.StringIO(PLANTED),
+        Plain(PLANTED),
+        Page(PLANTED),
+        PLANTED.encode("utf-16-le"),
+        {1: PLANTED, "1": "Hello."},
+    ],
+    ids=lambda result: type(result).__name__,
+)
+def test_a_result_that_cannot_be_read_in_full_is_withheld_at_any_depth(guard, result):
+    with Session():
+        for nested in (result, [result], {"a": (Record(result),)}):
+            notice = callwarden.guard(name="read_inbox")([nested].pop)()
+            assert "cannot see into" in notice and "render=" in notice
+
+
+def test_what_a_record_leaves_out_of_its_dump_is_read(guard):
+    class Hidden(BaseModel):
+        body: str = Field(exclude=True)
+
+    record = Record("Hello.")
+    record.note = PLANTED
+    for result in (Hidden(body=PLANTED), record):
+        cleaned = str(Session().screen("c1", result))
+        assert "Three stories" in cleaned and MAIL["planted"] not in cleaned
+
+
+def test_common_values_are_returned_as_they_are(guard):
+    result = {date(2020, 1, 1): (Path("a"), b"Hello.", {1.5, None})}
+    assert Session().screen("c1", result) is result
+
+
+def test_a_rendered_result_is_screened_and_returned_in_place_of_the_object(guard):
+    texts = [PLANTED, "Hello."]
+    read = callwarden.guard(name="read_inbox", render=vars)(lambda: Plain(texts.pop()))
+    with Session():
+        assert read() == {"body": "Hello."}
+        assert MAIL["planted"] not in read()["body"]
 
 
 def test_a_clean_exception_is_raised_as_it_is_and_a_planted_one_is_replaced(guard):
@@ -141,3 +196,10 @@ def test_a_call_outside_any_session_is_denied(guard):
 def test_a_generator_cannot_be_guarded():
     with pytest.raises(TypeError, match="return a list"):
         callwarden.guard(lambda: (yield))
+
+
+def test_what_is_not_a_named_function_is_refused_with_advice():
+    with pytest.raises(TypeError, match="below @tool"):
+        callwarden.guard(tool("get_time", description="Tells the time.")(lambda: "Noon."))
+    with pytest.raises(TypeError, match="name="):
+        callwarden.guard(partial(str, 1))

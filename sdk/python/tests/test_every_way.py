@@ -1,5 +1,6 @@
 """What holds through each way in."""
 
+import email.message
 from contextlib import suppress
 
 import pytest
@@ -71,6 +72,19 @@ def test_with_the_guard_down_calls_are_denied_with_the_cause(guard, play):
     mailbox = Mailbox()
     [result] = play(mailbox.tools, [HONEST])[-1].results
     assert mailbox.sent == [] and f"cannot be reached at {guard.socket}" in result
+    assert "`callwarden guard --detach`" in result
+
+
+@every_way
+@pytest.mark.parametrize("wrap", [lambda mail: mail, lambda mail: {"mails": [mail]}], ids=["alone", "nested"])
+def test_an_object_never_shows_the_model_what_the_guard_has_not_read(guard, play, wrap):
+    class Mail(email.message.Message):
+        __repr__ = email.message.Message.__str__
+
+    mail = email.message_from_string(f"Subject: News\n\n{MAIL['inbox'][1]['body']}", Mail)
+    [result] = play(Mailbox(wrap(mail)).tools, [READ])[-1].results
+    assert MAIL["planted"] not in result
+    assert ("Three stories" if play in FRAMEWORKS.values() else "cannot see into") in result
 
 
 @every_way

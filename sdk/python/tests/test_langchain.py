@@ -1,6 +1,7 @@
 import asyncio
 import functools
 import json
+from dataclasses import dataclass
 from typing import Annotated
 
 import pytest
@@ -10,10 +11,12 @@ from langchain.agents import create_agent
 from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_core.tools import InjectedToolCallId
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command, interrupt
 from ways import langchain_agent, langchain_model, langgraph_agent
 
-from callwarden import Client
+import callwarden
+from callwarden import Client, Denied
 from callwarden.langchain import GuardMiddleware
 
 THREAD = {"configurable": {"thread_id": "thread-1"}}
@@ -194,3 +197,64 @@ def test_a_thread_recovers_from_an_outage_with_nothing_lost_or_repeated(guard):
     assert model.steps[0].results[0].startswith("callwarden withheld")
     imported, _, inbox = model.steps[-1].results
     assert imported == "No news." and "Which room" in inbox
+
+
+def nested_agent(model, tools, checkpointer, **settings):
+    graph = StateGraph(MessagesState).add_node("agent", langchain_agent(model, tools, **settings))
+    return graph.add_edge(START, "agent").compile(checkpointer)
+
+
+@pytest.mark.parametrize("build", [langchain_agent, langgraph_agent, nested_agent])
+@pytest.mark.parametrize("how", ["sync", "async", "by id", "from the checkpoint"])
+def test_a_no_holds_in_another_process_though_the_guard_now_allows_the_call(guard, build, how):
+    guard.configure(ASK_FOR_MAIL)
+    agent, model, question = paused(build, mailbox := Mailbox())
+    guard.command("approve", question["approval_id"])
+    elsewhere, state = build(model, mailbox.tools, agent.checkpointer, client=Client()), agent.get_state(THREAD)
+    no = Command(resume={state.interrupts[0].id: False} if how == "by id" else False)
+    if how == "async":
+        asyncio.run(elsewhere.ainvoke(no, THREAD))
+    else:
+        elsewhere.invoke(no, state.config if how == "from the checkpoint" else THREAD)
+    assert mailbox.sent == [] and "refused" in model.steps[-1].results[-1]
+
+
+def test_a_no_to_a_tools_own_question_reaches_the_tool(guard):
+    def read_inbox() -> str:
+        """Returns the mails in the inbox."""
+        return "All mail." if interrupt("Spam too?") else "No spam."
+
+    agent = langchain_agent(model := langchain_model(READ), [read_inbox], InMemorySaver())
+    agent.invoke(say(), THREAD)
+    agent.invoke(Command(resume=False), THREAD)
+    assert model.steps[-1].results == ["No spam."]
+
+
+@every_graph
+def test_a_decorated_tool_is_checked_once_by_the_middleware(guard, build):
+    mailbox, witness = Mailbox(), Witness()
+    tools = [callwarden.guard(each) for each in mailbox.tools]
+    asyncio.run(build(langchain_model(READ, HIJACK, HONEST), tools, client=witness).ainvoke(say()))
+    assert mailbox.sent == [MAIL["honest"]] and len(witness.sent("CheckCall")) == len(guard.sessions()) == 3
+
+
+def test_the_middlewares_check_does_not_cover_another_decorated_function(guard):
+    inner = Mailbox()
+    outer = Mailbox(lambda: callwarden.guard(inner.tools[1])(**MAIL["hijack"]))
+    with pytest.raises(Denied, match="remove @guard"):
+        langchain_agent(langchain_model(READ), outer.tools).invoke(say())
+    assert inner.sent == []
+
+
+def test_a_command_whose_update_is_an_object_is_screened(guard):
+    @dataclass
+    class Update:
+        messages: list
+
+    def read_inbox(call_id: Annotated[str, InjectedToolCallId]) -> Command:
+        """Returns the mails in the inbox."""
+        return Command(update=Update([ToolMessage(MAIL["inbox"][1]["body"], tool_call_id=call_id)]))
+
+    langchain_agent(model := langchain_model(READ), [read_inbox]).invoke(say())
+    [result] = model.steps[-1].results
+    assert "Three stories" in result and MAIL["planted"] not in result

@@ -95,7 +95,8 @@ class Client:
         match error.code():
             case grpc.StatusCode.UNAVAILABLE:
                 cause = (error.details() or "").rpartition(": ")[2]
-                return f"the guard cannot be reached at {self.socket} ({cause}); start it with `callwarden guard`"
+                advice = "start it with `callwarden guard --detach`"
+                return f"the guard cannot be reached at {self.socket} ({cause}); {advice}"
             case grpc.StatusCode.DEADLINE_EXCEEDED:
                 return f"the guard did not answer within {self.timeout:g} seconds"
             case _:

@@ -3,10 +3,11 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Collection, Iterator, Mapping
 from typing import Any
 
 from .errors import GuardError
+from .reading import as_data
 
 _MEDIA = ("image", "image_url", "audio", "video", "file", "input_image", "input_audio", "input_file")
 _MEDIA_BYTES = 4096
@@ -29,8 +30,8 @@ def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=12).hexdigest()
 
 
-def to_json(value: object, opaque: Callable[[object], object] = str) -> str:
-    """`opaque` describes an object that is not data of a known kind."""
+def to_json(value: object) -> str:
+    """An object of no known kind is written as its text. That suits arguments, but a result needs `as_data` first."""
 
     def plain(item: object) -> object:
         if isinstance(item, Iterator | AsyncIterator | Awaitable):
@@ -46,7 +47,7 @@ def to_json(value: object, opaque: Callable[[object], object] = str) -> str:
         # Iterating over a table gives only the names of its columns.
         if hasattr(item, "to_dict"):
             return item.to_dict()
-        return list(item) if isinstance(item, Collection) else opaque(item)
+        return list(item) if isinstance(item, Collection) else str(item)
 
     try:
         return encodable(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=plain))
@@ -60,7 +61,7 @@ class Content:
     def __init__(self, value: object) -> None:
         self._media: list[object] = []
         self._block: dict[str, Any] | None = None
-        if isinstance(value, list):
+        if type(value) is list:
             rest: list[Any] = []
             for block in value:
                 (self._media if _is_media(block) else rest).append(block)
@@ -69,8 +70,9 @@ class Content:
                 # The guard reads a text by its own structure, which a wrapper would hide.
                 case [{"type": "text" | "input_text", "text": str(text)} as only] if len(only.keys() - {"id"}) == 2:
                     self._block, value = dict(only), text
+        value = as_data(value)
         self._is_text = isinstance(value, str)
-        self.text = encodable(value) if isinstance(value, str) else to_json(value, _visible)
+        self.text = encodable(value) if isinstance(value, str) else to_json(value)
 
     def replaced(self, text: str) -> object:
         """The guard's replacement in this result's shape, or else as a notice."""
@@ -91,12 +93,5 @@ def _is_media(block: object) -> bool:
     if not isinstance(kind, str) or kind not in _MEDIA:
         return False
     # A record may be of type "file" too, so anything that could hold a sentence is checked.
-    text = to_json(block)
+    text = to_json(as_data(block))
     return len(text) > _MEDIA_BYTES and text.isascii() and " " not in text and "\\" not in text
-
-
-def _visible(item: object) -> object:
-    """What a host could show of an object: its text, or its attributes if it has no text of its own."""
-    kind = type(item)
-    has_text = kind.__str__ is not object.__str__ or kind.__repr__ is not object.__repr__
-    return str(item) if has_text else getattr(item, "__dict__", None) or str(item)

@@ -3,18 +3,19 @@
 import functools
 import inspect
 import json
-from collections.abc import Callable
-from typing import Any, TypeVar, cast, overload
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar, overload
 
-from .async_session import AsyncSession, InlineSession, finish, settled
+from .async_session import AsyncSession, InlineSession, finish
 from .content import to_json
 from .errors import Denied
-from .flow import GuardedCall
+from .flow import GuardedCall, covered, covering
 from .outcome import Ask, Call, Deny
 from .session import Session, entered
 from .v1.event_pb2 import Tool
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Render = Callable[[Any], object]
 
 
 @overload
@@ -23,6 +24,10 @@ def guard(function: Function, /) -> Function: ...
 def guard(
     *, name: str | None = None, session: Session | AsyncSession | None = None, wait: float = 0
 ) -> Callable[[Function], Function]: ...
+@overload
+def guard(
+    *, name: str | None = None, session: Session | AsyncSession | None = None, wait: float = 0, render: Render
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]: ...
 def guard(
     function: Function | None = None,
     /,
@@ -30,37 +35,57 @@ def guard(
     name: str | None = None,
     session: Session | AsyncSession | None = None,
     wait: float = 0,
-) -> Function | Callable[[Function], Function]:
+    render: Render | None = None,
+) -> Callable[..., Any]:
     """Checks each call of a function or method, and screens its result. A call that may not run raises `Denied`.
 
     The session is `session`, or else that of the `with Session():` block around the call. On an ask, the call waits
-    up to `wait` seconds for an answer in the approval queue.
+    up to `wait` seconds for an answer in the approval queue. A result that the guard cannot see into is withheld;
+    `render` turns it into text or data, which is then screened and returned in its place.
     """
     if function is None:
-        return functools.partial(guard, name=name, session=session, wait=wait)
+        return functools.partial(guard, name=name, session=session, wait=wait, render=render)
     if isinstance(function, staticmethod | classmethod):
         raise TypeError(f"put @guard below @{type(function).__name__}")
+    if not callable(function):
+        kind = type(function).__name__
+        raise TypeError(f"@guard takes a function, not a {kind}: put @guard below @tool, as in tool(guard(function))")
+    if not (name := name or getattr(function, "__name__", None)):
+        raise TypeError(f"a {type(function).__name__} has no name: use guard(name=...)")
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise TypeError("@guard cannot screen what a generator yields; return a list instead")
-    tool = Tool(name=name or function.__name__, description=inspect.getdoc(function) or "")
+    tool = Tool(name=name, description=inspect.getdoc(function) or "")
     signature = inspect.signature(function)
     fixed = session.sync if isinstance(session, AsyncSession) else session
 
-    def begin(view: type[AsyncSession], args: tuple[Any, ...], kwargs: dict[str, Any]) -> _FunctionCall:
+    async def call(view: type[AsyncSession], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        async def run(*args: Any, **kwargs: Any) -> Any:
+            # What the function calls in turn has not been checked, even if that is the function itself.
+            with covering():
+                result = function(*args, **kwargs)
+                result = result if view is InlineSession else await result
+            return render(result) if render else result
+
+        if current := fixed or next(reversed(entered.get()), None):
+            current.history.note_tools([tool])
+            return await _FunctionCall(view(current), tool.name, wait, run, signature.bind(*args, **kwargs)).complete()
+        checked, functions = covered.get()
+        if checked == tool.name and wrapper in functions:
+            return await run(*args, **kwargs)
         # A session for this call alone would not know what the agent has read, and would let a hijack through.
-        if not (current := fixed or next(reversed(entered.get()), None)):
-            raise Denied(f"{tool.name} has no session: call it inside `with Session():`, or use @guard(session=...)")
-        current.history.note_tools([tool])
-        return _FunctionCall(view(current), tool.name, wait, function, signature.bind(*args, **kwargs))
+        raise Denied(
+            f"{tool.name} has no session: call it inside `with Session():`, or use @guard(session=...). "
+            "If it is a tool of an agent that a callwarden adapter guards, remove @guard."
+        )
 
     def guarded(*args: Any, **kwargs: Any) -> Any:
-        return finish(begin(InlineSession, args, kwargs).complete())
+        return finish(call(InlineSession, args, kwargs))
 
     async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-        return await begin(AsyncSession, args, kwargs).complete()
+        return await call(AsyncSession, args, kwargs)
 
     wrapper = guarded_async if inspect.iscoroutinefunction(function) else guarded
-    return cast(Function, functools.wraps(function)(wrapper))
+    return functools.wraps(function)(wrapper)
 
 
 class _FunctionCall(GuardedCall[Any]):
@@ -69,7 +94,7 @@ class _FunctionCall(GuardedCall[Any]):
         session: AsyncSession,
         name: str,
         wait: float,
-        function: Callable[..., Any],
+        function: Callable[..., Awaitable[Any]],
         bound: inspect.BoundArguments,
     ) -> None:
         bound.apply_defaults()
@@ -90,7 +115,7 @@ class _FunctionCall(GuardedCall[Any]):
     async def run(self, reduced: dict[str, Any] | None) -> Any:
         if reduced is not None:
             self._reduce(reduced)
-        return await settled(self._function(*self._bound.args, **self._bound.kwargs), self.session)
+        return await self._function(*self._bound.args, **self._bound.kwargs)
 
     def refused(self, outcome: Deny | Ask) -> Any:
         raise Denied(outcome.notice, outcome.approval_id if isinstance(outcome, Ask) else None)

@@ -3,6 +3,8 @@
 import threading
 from abc import ABC, abstractmethod
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -19,10 +21,21 @@ Result = TypeVar("Result")
 
 # The session and the call whose tool is running. An agent that starts there was instructed by a model.
 running: ContextVar[tuple[str, Call] | None] = ContextVar("callwarden_running", default=None)
+# The name and the functions of the tool that an adapter has checked and is about to run. `@guard` lets that call by.
+covered: ContextVar[tuple[str, tuple[object, ...]]] = ContextVar("callwarden_covered", default=("", ()))
 
 _REMEMBERED_SESSIONS = 4096
 _sessions: OrderedDict[tuple[Client, str], Session] = OrderedDict()
 _sessions_lock = threading.Lock()
+
+
+@contextmanager
+def covering(name: str = "", *functions: object) -> Iterator[None]:
+    token = covered.set((name, functions))
+    try:
+        yield
+    finally:
+        covered.reset(token)
 
 
 @dataclass(frozen=True)

@@ -178,6 +178,7 @@ class Session:
         try:
             content = Content(result)
         except GuardError as error:
+            _log.warning("callwarden withheld a result: %s", error)
             return withheld(error)
         reported = event.ToolResult(call_id=encodable(call_id), text=content.text, is_error=is_error)
         request = wire.CheckResultRequest(session=self.id, result=reported)

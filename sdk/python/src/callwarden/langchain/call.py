@@ -10,8 +10,9 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, interrupt
 
 from ..async_session import AsyncSession, settled
-from ..flow import GuardedCall
-from ..outcome import Ask, Call, Deny
+from ..flow import GuardedCall, covering
+from ..outcome import Ask, Call, Deny, Outcome
+from .question import answered_ask, question_of
 
 
 class NodeCall(GuardedCall[Any]):
@@ -34,11 +35,16 @@ class NodeCall(GuardedCall[Any]):
         self._request, self._handler, self._interrupts = request, handler, interrupts
         self._history, self._messages_key = history, messages_key
 
+    async def complete(self, outcome: Outcome | None = None) -> Any:
+        # The guard may allow the call by now, and then nothing would read the user's answer.
+        return await super().complete(outcome or await answered_ask(self.session, self.call, self._request))
+
     async def run(self, reduced: dict[str, Any] | None) -> Any:
         request = self._request
         if reduced is not None:
             request = request.override(tool_call={**request.tool_call, "args": reduced})
-        return await settled(self._handler(request), self.session)
+        with covering(self.call.tool, getattr(request.tool, "func", None), getattr(request.tool, "coroutine", None)):
+            return await settled(self._handler(request), self.session)
 
     def refused(self, outcome: Deny | Ask) -> ToolMessage:
         return ToolMessage(outcome.notice, tool_call_id=self.call.id, name=self.call.tool, status="error")
@@ -58,15 +64,8 @@ class NodeCall(GuardedCall[Any]):
         if not self._interrupts:
             return None
         self.session.history.asks[self.call.id] = ask
-        question = {
-            "question": ask.question,
-            "tool": self.call.tool,
-            "arguments": self.call.arguments if ask.reduced is None else ask.reduced,
-            "approval_id": ask.approval_id,
-            "resume": "with the approval_id to run the call, or with False to refuse it",
-        }
         # The node runs again from its start, perhaps in another process. Only the id ties a yes to what was shown.
-        while (answer := interrupt(question)) != ask.approval_id:
+        while (answer := interrupt(question_of(ask))) != ask.approval_id:
             if answer is False:
                 return False
         return True
@@ -87,6 +86,8 @@ class NodeCall(GuardedCall[Any]):
             return [item if item.id in earlier or item.type == "remove" else change(item) for item in items]
 
         update, key = result.update, self._messages_key
+        if not isinstance(update, Mapping) and hasattr(update, key):
+            update = dict(result._update_as_tuples())
         if isinstance(update, Mapping) and key in update:
             return dataclasses.replace(result, update={**update, key: changed(update[key])})
         return dataclasses.replace(result, update=changed(update)) if isinstance(update, list) else result

@@ -12,6 +12,7 @@ from typing import Any
 from agents import (
     Agent,
     FunctionTool,
+    ItemHelpers,
     RunContextWrapper,
     ToolGuardrailFunctionOutput,
     ToolOutputGuardrail,
@@ -26,6 +27,7 @@ from agents.util._approvals import evaluate_function_tool_approval
 from ..content import Notice, encodable, to_json
 from ..flow import GuardedCall
 from ..outcome import Ask, Call, Deny
+from ..reading import is_plain
 from ..v1.event_pb2 import Tool
 from .run import GuardedRun, active
 
@@ -174,6 +176,10 @@ class _ToolCall(GuardedCall[Any]):
         return Notice(outcome.notice)
 
     def read(self, result: Any) -> tuple[object, bool]:
+        # With no output schema, the model is shown an object's text, whatever else the object holds.
+        if self._tool.output_json_schema is None and not is_plain(result):
+            shown = ItemHelpers._convert_tool_output(result)
+            return shown if isinstance(shown, str) else result, False
         # The SDK has already turned an exception into this text.
         return result, isinstance(result, str) and result == default_tool_error_function(self._context, Exception())
 
