@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { Connection } from "./connection.js";
+import { refuseUnknown } from "./known.js";
 import { Session } from "./session.js";
 
 export interface ClientOptions {
@@ -17,7 +18,9 @@ export interface ClientOptions {
 export class Client {
   readonly #connection: Connection;
 
-  constructor({ socket, token = process.env.CALLWARDEN_TOKEN, timeoutMs = 10_000 }: ClientOptions = {}) {
+  constructor(options: ClientOptions = {}) {
+    refuseUnknown("Client", options, ["socket", "token", "timeoutMs"]);
+    const { socket, token = process.env.CALLWARDEN_TOKEN, timeoutMs = 10_000 } = options;
     const { CALLWARDEN_SOCKET, CALLWARDEN_HOME } = process.env;
     const path = socket || CALLWARDEN_SOCKET || join(CALLWARDEN_HOME || join(homedir(), ".callwarden"), "guard.sock");
     this.#connection = new Connection(resolve(path), token?.trim() ?? "", timeoutMs);

@@ -2,8 +2,10 @@ import { isSpanContextValid, trace } from "@opentelemetry/api";
 import { type Connection, milliseconds, type Patience } from "./connection.js";
 import { Author, type Decision, type HeldTool, type Screening } from "./generated/callwarden/v1/event_pb.js";
 import { Guard } from "./generated/callwarden/v1/guard_pb.js";
-import { argumentsJson, replaced, resultText } from "./json.js";
+import { argumentsJson, replaced } from "./json.js";
+import { refuseUnknown } from "./known.js";
 import { type Ask, type Deny, type Outcome, outcomeOf, REFUSED, unchecked, withheld } from "./outcome.js";
+import { wholeText } from "./readable.js";
 
 /** Facts about a session that only the host knows. A field that is left out keeps its value. */
 export interface Setup {
@@ -15,6 +17,10 @@ export interface Setup {
   /** The context for norms, such as `work` or `healthcare`. */
   context?: string;
   emergency?: boolean;
+}
+
+export function checkSetup(setup: Setup): void {
+  refuseUnknown("setup", setup, ["agent", "parent", "workspace", "context", "emergency"]);
 }
 
 export interface ToolDefinition {
@@ -55,6 +61,7 @@ export class Session {
   }
 
   async setUp(setup: Setup): Promise<void> {
+    checkSetup(setup);
     await this.#connection.send(Guard.method.setUp, { session: this.id, setup });
   }
 
@@ -99,10 +106,10 @@ export class Session {
     return { kind: "deny", notice: REFUSED };
   }
 
-  /** What the model may read: the result itself, a cleaned one of the same shape, or a plain notice. */
+  /** What the model may read: the result itself, a cleaned one of the same shape, or a plain notice. Takes plain data only. */
   async screen<R>(callId: string, result: R, options?: { isError?: boolean }): Promise<R | string> {
     try {
-      const { replacement } = await this.screening(callId, resultText(result), options);
+      const { replacement } = await this.screening(callId, wholeText(result), options);
       return replacement === undefined ? result : replaced(result, replacement);
     } catch (error) {
       return withheld("result", error);

@@ -63,6 +63,11 @@ const SOURCES: Record<string, Partial<Tool>> = {
       throw new Error(PLANTED);
     },
   },
+  toJSON: { execute: () => ({ toJSON: () => ({ body: PLANTED }) }) },
+  "a Map that toModelOutput opens": {
+    execute: () => new Map([["body", PLANTED]]),
+    toModelOutput: ({ output }) => ({ type: "text", value: output.get("body") }),
+  },
   toModelOutput: { execute: () => 1, toModelOutput: () => ({ type: "text", value: PLANTED }) },
 };
 for (const [name, source] of Object.entries(SOURCES)) {
@@ -162,4 +167,10 @@ test("a result is withheld if the guard stops while the tool runs", async (t) =>
   const tools = { read_inbox: tool({ inputSchema, execute: () => own.kill().then(() => mail.inbox) }) };
   await guard(generateText, { client: own.client() })({ ...settings, tools, prompt });
   assert.match(resultsRead(model).join(), /withheld this result.*cannot be reached/);
+});
+
+test("a misspelt option is refused, with the names of the real ones", () => {
+  assert.throws(() => guard(generateText, { sessionId: "x" } as never), /no option "sessionId".*session, setup/);
+  assert.throws(() => guard(generateText, { setup: { cwd: "/" } } as never), /no option "cwd"/);
+  assert.throws(() => guard(generateText, "x" as never), /an object of options/);
 });

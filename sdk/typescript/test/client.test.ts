@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { GuardError } from "callwarden";
+import { Client, GuardError } from "callwarden";
 import { mail, ORDER } from "./agent.ts";
 import { Guard, POLICY, run, until } from "./guard.ts";
 
@@ -122,4 +122,36 @@ test("the token names the caller, and no error quotes it", async (t) => {
 test("an empty session id is a mistake, not a session that everyone shares", () => {
   assert.throws(() => client.session(""), /1 to 256 bytes/);
   assert.notEqual(client.session().id, client.session().id);
+});
+
+test("a result that JSON would not show in full is withheld at any depth", async () => {
+  class Mail {
+    #body = ORDER;
+    get body() {
+      return this.#body;
+    }
+  }
+  const session = client.session();
+  const results = [
+    new Mail(),
+    new Map([["body", ORDER]]),
+    new Set([ORDER]),
+    new Response(ORDER),
+    new Error(ORDER),
+    Buffer.from(ORDER),
+    { body: ORDER, toJSON: () => "Hello." },
+    { text: () => ORDER },
+    Object.assign([], { note: ORDER }),
+    Object.defineProperty({}, "body", { value: ORDER }),
+  ];
+  for (const result of results.flatMap((each): unknown[] => [each, { mails: [each] }])) {
+    assert.match(String(await session.screen("c1", result)), /withheld.*cannot see into.*pass text/);
+  }
+  const plain = { on: new Date(0), at: new URL("https://corp.example"), rows: [null, 1, undefined] };
+  assert.equal(await session.screen("c1", plain), plain);
+});
+
+test("a misspelt option of a client or a setup is refused", async () => {
+  assert.throws(() => new Client({ path: "guard.sock" } as never), /no option "path"/);
+  await assert.rejects(client.session().setUp({ cwd: "/" } as never), /no option "cwd"/);
 });

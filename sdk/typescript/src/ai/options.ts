@@ -1,7 +1,8 @@
 import type { Client } from "../client.js";
 import { milliseconds } from "../connection.js";
+import { refuseUnknown } from "../known.js";
 import type { Ask } from "../outcome.js";
-import type { Call, Setup } from "../session.js";
+import { type Call, checkSetup, type Setup } from "../session.js";
 
 export interface GuardOptions {
   /** The conversation's id. Without one, each generation is a session of its own. */
@@ -15,7 +16,10 @@ export interface GuardOptions {
   client?: Client | undefined;
 }
 
-export function checkOptions({ session, waitMs = 0, ask }: GuardOptions): void {
+export function checkOptions(options: GuardOptions): void {
+  refuseUnknown("guard()", options, ["session", "setup", "waitMs", "ask", "client"]);
+  const { session, setup, waitMs = 0, ask } = options;
+  if (setup !== undefined) checkSetup(setup);
   if (ask !== undefined && ask !== "user" && typeof ask !== "function") {
     throw new TypeError('ask must be "user" or a function');
   }
