@@ -1,7 +1,7 @@
 //! The guard's metrics. `docs/telemetry.md` lists them.
 
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::Instant;
 
 use anyhow::Result;
 use callwarden_proto::v1::Decision;
@@ -22,11 +22,11 @@ static DURATION: LazyLock<Histogram<f64>> = LazyLock::new(|| {
     histogram.with_description("Time to decide and store a call").build()
 });
 
-pub fn decided(decision: &Decision, took: Duration) {
+pub fn decided(decision: &Decision, started: Instant) {
     if has_metrics() {
         let verdict = KeyValue::new("verdict", verdict_from(decision.verdict()).to_string());
         DECISIONS.add(1, &[verdict, KeyValue::new("rule", decision.rule.clone())]);
-        DURATION.record(took.as_secs_f64(), &[]);
+        DURATION.record(started.elapsed().as_secs_f64(), &[]);
     }
 }
 

@@ -64,6 +64,8 @@ pub struct Slot<T> {
     bytes: usize,
     /// The size that the cache counts for it.
     weighed: usize,
+    /// The store's, when it was loaded.
+    generation: u64,
 }
 
 impl<T: Folded> Slot<T> {
@@ -72,10 +74,14 @@ impl<T: Folded> Slot<T> {
         let supersedes = self.bytes - self.first_bytes > SNAPSHOT_AFTER.max(self.first_bytes);
         let snapshot = supersedes.then(|| self.state.snapshot());
         let all: Vec<&T::Change> = snapshot.iter().chain(changes).collect();
-        Ok(Entry { changes: rmp_serde::to_vec(&all)?, supersedes })
+        let mut changes = Vec::with_capacity(256);
+        if !all.is_empty() {
+            rmp_serde::encode::write(&mut changes, &all)?;
+        }
+        Ok(Entry { changes, supersedes, generation: self.generation })
     }
 
-    /// Call it only after `entry` is committed.
+    /// Call it only after `entry` is staged.
     pub fn apply(&mut self, changes: Vec<T::Change>, entry: &Entry) {
         if entry.supersedes || self.bytes == 0 {
             (self.first_bytes, self.bytes) = (entry.changes.len(), 0);
@@ -98,7 +104,8 @@ impl<T: Folded> States<T> {
 
     /// The caller holds the subject's stripe, so that there are never two live copies of it.
     pub fn with<R>(&self, store: &Store, subject: &str, work: impl FnOnce(&mut Slot<T>) -> R) -> Result<R> {
-        let cached = self.0.get(subject).map(|(slot, _)| slot).filter(|slot| !slot.is_poisoned());
+        let cached = self.0.get(subject).map(|(slot, _)| slot);
+        let cached = cached.filter(|slot| slot.lock().is_ok_and(|slot| slot.generation == store.generation()));
         let shared = cached.map_or_else(|| load(store, subject).map(|slot| Arc::new(Mutex::new(slot))), Ok)?;
         let mut slot = lock(&shared);
         let result = work(&mut slot);
@@ -124,11 +131,16 @@ impl<T: Folded> States<T> {
 }
 
 fn load<T: Folded>(store: &Store, subject: &str) -> Result<Slot<T>> {
+    let generation = store.generation();
     let (owner, entries) = store.journal(subject)?;
-    let mut slot = Slot { owner, ..Slot::default() };
+    let mut slot = Slot { owner, generation, ..Slot::default() };
     for changes in entries {
-        let decoded = rmp_serde::from_slice(&changes).context("the session's stored state is damaged")?;
-        slot.apply(decoded, &Entry { changes, supersedes: false });
+        let (mut rest, mut decoded) = (changes.as_slice(), Vec::new());
+        while !rest.is_empty() {
+            decoded
+                .extend(rmp_serde::from_read::<_, Vec<_>>(&mut rest).context("the session's stored state is damaged")?);
+        }
+        slot.apply(decoded, &Entry { changes, ..Entry::default() });
     }
     Ok(slot)
 }

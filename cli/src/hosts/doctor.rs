@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use callwarden_client::{Call, Options};
+use callwarden_engine::rule;
 use callwarden_hooks::doctor::{Finding, Status, examine};
 use callwarden_proto::v1::GuardStatusRequest;
 use callwarden_runtime::Home;
@@ -42,7 +44,7 @@ pub async fn run(home: &Home, format: Format, Flags { mcp, connection }: Flags) 
 
 async fn guard(home: &Home, connection: &Connection) -> Result<Vec<Finding>> {
     // That starts the guard if the flags ask for it, and checks the token's form.
-    connection.client(home)?;
+    let client = connection.client(home)?;
     let socket = connection.socket(home)?;
     if let Err(error) = UnixStream::connect(&socket).await {
         let advice =
@@ -54,6 +56,15 @@ async fn guard(home: &Home, connection: &Connection) -> Result<Vec<Finding>> {
         )]);
     }
     let mut findings = vec![Status::Ok.of("guard", format!("It listens at {}.", socket.display()), "")];
+    // The guard checks the caller before the session's name, so a nameless session tells, and stores nothing.
+    if client.session("").decide(Call::default(), &Options::default()).await?.rule == rule::ROLE {
+        let advice = "List this user under `guard.callers`, or set CALLWARDEN_TOKEN where the agent runs.";
+        findings.push(Status::Problem.of(
+            "guard",
+            "It does not admit this user or token, so everything is blocked.",
+            advice,
+        ));
+    }
 
     let own_socket = Connection::default().socket(home)?;
     let operator = if socket == own_socket { remote::guard(home).await.ok() } else { None };

@@ -1,6 +1,6 @@
 //! Puts an ask to the client's user by elicitation: a request in the legacy era, and a result in the modern one.
 
-use callwarden_client::Ask;
+use callwarden_client::{Ask, Call};
 use callwarden_runtime::random_hex;
 use serde_json::{Value as Json, json};
 use tokio::sync::mpsc::{self, Sender};
@@ -10,6 +10,7 @@ use crate::json::Object;
 use crate::message::{Id, Message};
 
 const KEY: &str = "callwarden";
+const SHOWN_BYTES: usize = 2_000;
 const PREFIX: &str = "callwarden-ask-";
 
 pub enum Answer {
@@ -35,10 +36,14 @@ pub fn is_token(text: &str) -> bool {
 }
 
 /// It has a field to set, since some clients accept an empty form without showing it.
-fn form(tool: &str, ask: &Ask) -> Json {
+fn form(call: &Call, ask: &Ask) -> Json {
+    let arguments = ask.reduced.as_ref().unwrap_or(&call.arguments_json);
+    let shown = &arguments[..arguments.floor_char_boundary(SHOWN_BYTES)];
+    let rest =
+        if shown.len() < arguments.len() { " … (`callwarden approvals --format json` has the rest)" } else { "" };
     let allow = json!({"type": "boolean", "title": "Allow this call", "default": false});
     json!({
-        "message": format!("callwarden held a call to {tool}. {}", ask.question),
+        "message": format!("callwarden held a call to {}. {}\n\nIts arguments: {shown}{rest}", call.tool, ask.question),
         "requestedSchema": {"type": "object", "properties": {"allow": allow}, "required": ["allow"]},
     })
 }
@@ -53,8 +58,8 @@ fn read(reply: Option<Object>) -> Answer {
     }
 }
 
-pub fn as_result(token: &str, tool: &str, ask: &Ask) -> Json {
-    let request = json!({"method": "elicitation/create", "params": form(tool, ask)});
+pub fn as_result(token: &str, call: &Call, ask: &Ask) -> Json {
+    let request = json!({"method": "elicitation/create", "params": form(call, ask)});
     json!({"resultType": "input_required", "inputRequests": {KEY: request}, "requestState": token})
 }
 
@@ -62,11 +67,11 @@ pub fn in_responses(responses: Option<Object>) -> Answer {
     read(responses.and_then(|responses| responses.get(KEY)))
 }
 
-pub async fn by_request(proxy: &Proxy, client: &Sender<String>, tool: &str, ask: &Ask) -> Answer {
+pub async fn by_request(proxy: &Proxy, client: &Sender<String>, call: &Call, ask: &Ask) -> Answer {
     let Some(id) = token() else { return Answer::None };
     let (sender, mut replies) = mpsc::channel(1);
     proxy.questions.insert(id.clone(), sender);
-    let request = json!({"jsonrpc": "2.0", "id": id, "method": "elicitation/create", "params": form(tool, ask)});
+    let request = json!({"jsonrpc": "2.0", "id": id, "method": "elicitation/create", "params": form(call, ask)});
     let _open = Open { proxy, client, id };
     if client.send(request.to_string()).await.is_err() {
         return Answer::None;

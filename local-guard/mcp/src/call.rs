@@ -159,7 +159,7 @@ impl Check<'_> {
                 (Outcome::Ask(ask), None) => Outcome::Deny(ask.notice()),
                 (Outcome::Ask(ask), Some(Asking::Result)) => return Err(self.pause(ask)),
                 (Outcome::Ask(ask), Some(Asking::Request(client))) => {
-                    let answer = ask::by_request(self.proxy, client, &self.call.tool, &ask).await;
+                    let answer = ask::by_request(self.proxy, client, &self.call, &ask).await;
                     self.answered(&ask, answer).await
                 }
             };
@@ -200,7 +200,7 @@ impl Check<'_> {
 
     fn pause(&mut self, ask: Ask) -> String {
         let Some(token) = ask::token() else { return error_result(self.request, &ask.notice()) };
-        let response = message::result(self.request, &ask::as_result(&token, &self.call.tool, &ask));
+        let response = message::result(self.request, &ask::as_result(&token, &self.call, &ask));
         let stage = Stage::Asked(ask, self.take_input());
         let paused = Paused { id: self.call.id.clone(), since: Instant::now(), stage };
         self.proxy.paused.insert(key(self.digest, Some(&token)), paused);

@@ -1,6 +1,6 @@
 //! Takes one event through the engine and into the store.
 //!
-//! Events of one session take turns. Nothing awaits between reading a state and committing its change,
+//! Events of one session take turns. Nothing awaits between reading a state and staging its change,
 //! so a caller that hangs up cannot leave the two apart.
 
 mod disk;
@@ -23,7 +23,7 @@ use crate::Settings;
 use crate::callers::{Caller, Callers};
 use crate::policies::{Active, Policies};
 use crate::states::{Slot, States, Stripes};
-use crate::store::{Batch, Store, lock};
+use crate::store::{Batch, Entry, Store, Ticket, lock, subject_of};
 use crate::uplink::{Link, stored_policy};
 
 /// Larger events are handled off the runtime's worker threads, so that they delay no other caller.
@@ -82,10 +82,8 @@ pub struct Outcome {
     pub reply: Reply,
     pub decision: Option<wire::Decision>,
     pub agent: Option<String>,
-}
-
-fn subject_of(session: &str) -> String {
-    format!("session:{session}")
+    /// A host may be answered only once this is committed. An operator's event already is.
+    pub ticket: Ticket,
 }
 
 impl Guard {
@@ -156,7 +154,7 @@ impl Guard {
     pub async fn submit(&self, submission: Submission<'_>) -> Result<Outcome, Fault> {
         let inherited = match (submission.event, submission.caller) {
             (Event::Setup(setup), Some(caller)) => {
-                self.inherit(caller, submission.session, setup.parent.as_deref()).await?
+                Box::pin(self.inherit(caller, submission.session, setup.parent.as_deref())).await?
             }
             _ => None,
         };
@@ -171,7 +169,7 @@ impl Guard {
     }
 
     /// Registers a new sub-agent with its parent, and returns the state that it starts from.
-    async fn inherit(&self, caller: &Caller, child: &str, parent: Option<&str>) -> Result<Option<Session>, Fault> {
+    async fn inherit(&self, caller: &Caller, child: &str, parent: Option<&str>) -> Result<Option<Box<Session>>, Fault> {
         let Some(parent) = parent else { return Ok(None) };
         let begun =
             self.in_session(child, false, |slot| Ok(slot.owner.is_some().then(|| slot.state.setup().parent.clone())));
@@ -189,9 +187,9 @@ impl Guard {
             }
             let changes = vec![Change::Child(child.to_owned())];
             let entry = slot.encode(&changes)?;
-            self.store.write(|batch| batch.journal(&subject_of(parent), now(), &entry))?;
+            self.store.write(|batch| batch.journal(&subject_of(parent), &entry))?;
             slot.apply(changes, &entry);
-            Ok(Some(slot.state.inheritance()))
+            Ok(Some(Box::new(slot.state.inheritance())))
         };
         self.in_session(parent, true, register).await
     }
@@ -200,7 +198,7 @@ impl Guard {
         &self,
         slot: &mut Slot<Session>,
         submission: Submission,
-        inherited: Option<Session>,
+        inherited: Option<Box<Session>>,
     ) -> Result<Outcome, Fault> {
         let Submission { caller, session, event, traceparent, author } = submission;
         if caller.zip(slot.owner.as_ref()).is_some_and(|(caller, owner)| caller.name != *owner) {
@@ -236,7 +234,7 @@ impl Guard {
                 event,
             )
         };
-        let Step { reply, record, mut changes, agent_changes } = if !is_call {
+        let Step { mut reply, record, mut changes, agent_changes } = if !is_call {
             decide(&Ledger::default())
         } else if active.policy.limits_agents() {
             self.agents.with(&self.store, &agent_subject, |agent| decide(&agent.state))?
@@ -245,10 +243,12 @@ impl Guard {
             turn = None;
             decide(&grants)
         };
+        // Even with nothing else to note, so that the session has an age.
+        changes.extend((changes.is_empty() && slot.owner.is_none()).then(|| Change::Setup(Default::default())));
         if let Some(state) = inherited.filter(|_| slot.owner.is_none()) {
             // The parent may have been restricted since its state was copied.
             changes.extend(slot.state.restrictions(time).cloned().map(Change::Restrict));
-            changes.insert(0, Change::Restore(Box::new(state)));
+            changes.insert(0, Change::Restore(state));
         }
 
         let role = caller.map(|caller| caller.role.clone()).unwrap_or_default();
@@ -273,36 +273,35 @@ impl Guard {
             closed_approval: String::new(),
             author: author.to_owned(),
         };
-        let (subject, entry) = (subject_of(session), slot.encode(&changes)?);
-        let claims = slot.owner.is_none() && caller.is_some();
-        let mut write = |batch: &mut Batch| {
-            let decision = note(batch, &mut record, event, &reply, &changes, &active)?;
-            batch.append(&record)?;
-            if claims {
-                batch.set_owner(&subject, &owner)?;
+        let (entry, claims) = (slot.encode(&changes)?, slot.owner.is_none() && caller.is_some());
+        let mut store = |agent_entry: &Entry| {
+            let fill = |batch: &mut Batch| {
+                let decision = note(batch, &mut record, event, &mut reply, &changes, &active)?;
+                if claims {
+                    batch.set_owner(&subject_of(session), &owner)?;
+                }
+                batch
+                    .append(&record, &entry, claims || slot.owner.is_some(), (&agent_subject, agent_entry))
+                    .map(|()| decision)
+            };
+            if caller.is_some() {
+                self.store.stage(fill)
+            } else {
+                self.store.write(fill).map(|decision| (decision, Ticket::default()))
             }
-            if claims || !changes.is_empty() || entry.supersedes {
-                batch.journal(&subject, time, &entry)?;
-            }
-            Ok(decision)
         };
-        let decision = if agent_changes.is_empty() {
-            self.store.write(write)?
+        let (decision, ticket) = if agent_changes.is_empty() {
+            store(&Entry::default())?
         } else {
             let _turn = turn.unwrap_or_else(|| lock(agent_lock));
             self.agents.with(&self.store, &agent_subject, |agent| {
                 let entry = agent.encode(&agent_changes)?;
-                let decision = self
-                    .store
-                    .write(|batch| batch.journal(&agent_subject, time, &entry).and_then(|()| write(batch)))?;
-                agent.apply(agent_changes, &entry);
-                anyhow::Ok(decision)
+                store(&entry).inspect(|_| agent.apply(agent_changes, &entry))
             })??
         };
         slot.apply(changes, &entry);
         slot.owner = slot.owner.take().or(claims.then_some(owner));
-        self.recorded.notify_one();
-        Ok(Outcome { reply, decision, agent })
+        Ok(Outcome { reply, decision, agent, ticket })
     }
 
     pub fn tidy(&self) {
@@ -316,7 +315,7 @@ fn note(
     batch: &Batch,
     record: &mut Record,
     event: &Event,
-    reply: &Reply,
+    reply: &mut Reply,
     changes: &[Change],
     active: &Active,
 ) -> Result<Option<wire::Decision>> {
@@ -333,16 +332,17 @@ fn note(
         }
         (Event::Revocation(approval), ..) => batch.revoke(approval)?,
         (_, Reply::Decision(made), Some(record::Event::Call(checked))) => {
-            let mut decision = active.stamp((**made).clone());
+            let (asked, sealed) = (made.asked, made.sealed_arguments.take());
+            let mut decision = active.stamp(std::mem::replace(made, callwarden_engine::Decision::refusal("", "")));
             decision.id = batch.next_id();
-            if let (Some(asked), Some(call)) = (made.asked, &checked.call) {
+            if let (Some(asked), Some(call)) = (asked, &checked.call) {
                 decision.question = decision.reason.trim_end_matches(ASK_ADVICE).trim_end().to_owned();
                 checked.expires_ms = asked.expires;
                 (decision.approval_id, record.closed_approval) =
                     batch.ask(&record.session, asked, call, &decision.question)?;
             }
             checked.decision = Some(wire::Decision {
-                arguments_json: made.sealed_arguments.clone().unwrap_or_default(),
+                arguments_json: sealed.unwrap_or_default(),
                 question: String::new(),
                 ..decision.clone()
             });

@@ -6,9 +6,9 @@ use callwarden_proto::v1::{Approval, ApprovalState, Ruling, ruling};
 use callwarden_runtime::now;
 use tokio::task::block_in_place;
 
-use super::{Fault, Guard, Submission, subject_of};
+use super::{Fault, Guard, Submission};
 use crate::states::Slot;
-use crate::store::lock;
+use crate::store::{lock, subject_of};
 
 impl Guard {
     fn approval(&self, id: &str) -> Result<(Approval, Key), Fault> {
@@ -39,6 +39,7 @@ impl Guard {
     async fn settle(&self, approval: &Approval, event: Event, author: &str) -> Result<Approval, Fault> {
         self.submit(Submission::by_operator(&approval.session, &event, author)).await?;
         block_in_place(|| self.store.sync())?;
+        self.recorded.notify_one();
         self.answered.notify_waiters();
         Ok(self.approval(&approval.id)?.0)
     }
@@ -62,7 +63,7 @@ impl Guard {
         self.agents.with(&self.store, subject, |agent| {
             let changes = vec![change];
             let entry = agent.encode(&changes)?;
-            self.store.write(|batch| batch.journal(subject, now(), &entry)).map(|()| agent.apply(changes, &entry))
+            self.store.write(|batch| batch.journal(subject, &entry)).map(|()| agent.apply(changes, &entry))
         })?
     }
 
@@ -75,8 +76,8 @@ impl Guard {
     /// Deletes the state of sessions that have been silent for longer than the settings keep them.
     pub async fn forget_idle_sessions(&self) -> Result<()> {
         let before = now().saturating_sub(self.settings.forget_sessions_after.as_millis().try_into()?);
-        for subject in block_in_place(|| self.store.idle_sessions(before))? {
-            let _turn = self.session_locks.of(subject.split_once(':').unwrap_or_default().1).lock().await;
+        for session in block_in_place(|| self.store.idle_sessions(before))? {
+            let (_turn, subject) = (self.session_locks.of(&session).lock().await, subject_of(&session));
             let is_restricted =
                 self.sessions.with(&self.store, &subject, |slot| slot.state.restrictions(now()).count() > 0)?;
             if !is_restricted && self.store.write(|batch| batch.forget(&subject, before))? {

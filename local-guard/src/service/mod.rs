@@ -1,5 +1,6 @@
 //! The guard's two gRPC services, each on a socket of its own.
 
+mod host;
 mod hosts;
 mod operators;
 
@@ -19,7 +20,8 @@ use self::operators::Operators;
 use crate::guard::{Fault, Guard};
 
 pub async fn serve_hosts(socket: Socket, guard: Arc<Guard>, stop: CancellationToken) -> Result<()> {
-    let service = GuardServer::new(Hosts { guard, stop: stop.clone() }).max_decoding_message_size(MAX_REQUEST_BYTES);
+    let service = GuardServer::new(Hosts(Arc::new(host::Service { guard, stop: stop.clone() })))
+        .max_decoding_message_size(MAX_REQUEST_BYTES);
     socket.serve::<GuardServer<Hosts>>(Routes::new(service), stop).await
 }
 

@@ -1,11 +1,16 @@
 -- The audit trail. What lies past meta.acknowledged is the spool.
 CREATE TABLE records (
-    sequence INTEGER PRIMARY KEY,
-    epoch    INTEGER NOT NULL,
-    session  TEXT    NOT NULL,
-    verdict  INTEGER NOT NULL, -- a callwarden.v1.Verdict; 0 for anything but a call
-    worth    INTEGER NOT NULL, -- the lowest is shed first
-    record   BLOB    NOT NULL  -- a callwarden.v1.Record
+    sequence      INTEGER PRIMARY KEY,
+    epoch         INTEGER NOT NULL,
+    session       TEXT    NOT NULL,
+    verdict       INTEGER NOT NULL, -- a callwarden.v1.Verdict; 0 for anything but a call
+    worth         INTEGER NOT NULL, -- the lowest is shed first
+    size          INTEGER NOT NULL,
+    -- The event's small changes. Those past meta.filed are not in the journal yet.
+    changes       BLOB    NOT NULL,
+    agent         TEXT    NOT NULL,
+    agent_changes BLOB    NOT NULL,
+    record        BLOB    NOT NULL  -- a callwarden.v1.Record
 ) STRICT;
 
 -- The state of each session and agent is the fold of its changes, in order of id.
@@ -13,7 +18,7 @@ CREATE TABLE journal (
     id      INTEGER PRIMARY KEY,
     subject TEXT    NOT NULL,
     time_ms INTEGER NOT NULL,
-    changes BLOB    NOT NULL   -- MessagePack
+    changes BLOB    NOT NULL   -- MessagePack: lists of changes, one after another
 ) STRICT;
 CREATE INDEX journal_by_subject ON journal (subject);
 

@@ -80,12 +80,14 @@ impl Store {
 
     /// Deletes all that the store has of a session, and overwrites the space.
     pub fn erase(&self, session: &str, subject: &str) -> Result<()> {
+        drop(self.idle_writer()?);
         let records: Vec<(u64, u64, u64)> = lock(&self.reader)
-            .prepare("SELECT epoch, sequence, length(record) FROM records WHERE session = ? ORDER BY sequence")?
+            .prepare("SELECT epoch, sequence, size FROM records WHERE session = ? ORDER BY sequence")?
             .query_map([session], |row| row.try_into())?
             .collect::<Result<_, _>>()?;
-        let (delivered, overwrite) =
-            (self.acknowledged()?, |mode| lock(&self.writer).connection.pragma_update(None, "secure_delete", mode));
+        let (delivered, overwrite) = (self.acknowledged()?, |mode| {
+            anyhow::Ok(self.idle_writer()?.connection.pragma_update(None, "secure_delete", mode)?)
+        });
         overwrite("ON")?;
         records.chunks(SHED_AT_ONCE).try_for_each(|records| self.shed(records, delivered))?;
         self.write(|batch| {
@@ -94,7 +96,7 @@ impl Store {
         })?;
         overwrite("FAST")?;
         self.checkpoint()?;
-        Ok(lock(&self.writer).connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
+        Ok(self.idle_writer()?.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
     }
 
     pub fn spooled(&self) -> Result<u64> {
@@ -134,7 +136,7 @@ impl Store {
     /// Deletes the oldest records until they fit in `cap` bytes: delivered ones, then routine ones, then
     /// the rest. With `has_analyzer`, a gap takes the place of those that were not delivered.
     pub fn trim(&self, cap: u64, has_analyzer: bool) -> Result<()> {
-        let excess = || lock(&self.writer).bytes.saturating_sub(cap);
+        let excess = || lock(&self.writer).committed.bytes.saturating_sub(cap);
         if excess() == 0 {
             return Ok(());
         }
@@ -157,7 +159,7 @@ impl Store {
     fn oldest(&self, after: u64, last: u64, worth: Worth, mut wanted: u64) -> Result<Vec<(u64, u64, u64)>> {
         let reader = lock(&self.reader);
         let mut query = reader.prepare_cached(
-            "SELECT epoch, sequence, length(record) FROM records WHERE sequence > ? AND sequence <= ? AND worth <= ?
+            "SELECT epoch, sequence, size FROM records WHERE sequence > ? AND sequence <= ? AND worth <= ?
              ORDER BY sequence LIMIT ?",
         )?;
         let rows = query.query_map(params![after, last, worth as u8, SHED_AT_ONCE], |row| row.try_into())?;
@@ -176,9 +178,10 @@ impl Store {
         let spans =
             runs.filter_map(|run| Some(Span { epoch: run.first()?.0, first: run.first()?.1, last: run.last()?.1 }));
         self.write(|batch| {
+            batch.file()?;
             for (_, sequence, size) in records {
                 batch.execute("DELETE FROM records WHERE sequence = ?", [sequence])?;
-                batch.bytes = batch.bytes.saturating_sub(*size);
+                batch.totals.bytes = batch.totals.bytes.saturating_sub(*size);
             }
             batch.record_gap(spans.collect())
         })
@@ -193,6 +196,7 @@ impl Batch<'_> {
         let lost: u64 = spans.iter().map(|span| span.last - span.first + 1).sum();
         self.set_meta("shed", meta(self.connection, "shed")?.unwrap_or(0) + lost)?;
         let event = Some(Event::Gap(Gap { spans }));
-        self.append(&Record { time_ms: callwarden_runtime::now(), event, ..Record::default() })
+        let none = &super::Entry::default();
+        self.append(&Record { time_ms: callwarden_runtime::now(), event, ..Record::default() }, none, false, ("", none))
     }
 }

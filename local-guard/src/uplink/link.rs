@@ -23,6 +23,8 @@ pub struct Pin {
     pub key: Option<PolicyKey>,
     /// `None` for an analyzer on this machine.
     pub membership: Option<Membership>,
+    /// The settings name a cluster to join.
+    will_join: bool,
 }
 
 #[derive(Default)]
@@ -71,7 +73,7 @@ impl Link {
             tracing::info!("pinned the policy key {key}");
         }
         let key = store.meta::<String>("policy_key")?.map(|key| key.parse()).transpose()?;
-        *lock(&self.pin) = Pin { id, key, membership };
+        *lock(&self.pin) = Pin { id, key, membership, will_join: settings.join.is_some() };
         Ok(new.is_some())
     }
 
@@ -88,7 +90,8 @@ impl Link {
     }
 
     pub fn is_configured(&self) -> bool {
-        lock(&self.pin).key.is_some()
+        let pin = lock(&self.pin);
+        pin.key.is_some() || pin.will_join
     }
 
     pub fn is_connected(&self) -> bool {

@@ -10,6 +10,12 @@ use crate::{Home, Tier};
 pub fn load<T: DeserializeOwned>(home: &Home, tier: Tier, flags: &[(&str, Option<String>)]) -> Result<T> {
     let path = home.settings();
     let unreadable = || format!("cannot read {}", path.display());
+    // The library takes a file that it cannot read for one that is absent.
+    let is_present =
+        path.symlink_metadata().map_or_else(|error| error.kind() != std::io::ErrorKind::NotFound, |_| true);
+    if is_present {
+        std::fs::File::open(&path).with_context(unreadable)?;
+    }
     let file = Config::builder().add_source(File::from(path.clone()).format(FileFormat::Yaml).required(false));
     let mut sections: Map<String, Value> = file.build().and_then(Config::try_deserialize).with_context(unreadable)?;
     if let Some(name) =

@@ -42,5 +42,5 @@ pub fn usage_to(subject: &str, usage: &Usage, window_ms: u64) -> wire::Usage {
 
 pub fn usage_from(usage: wire::Usage) -> Usage {
     let classes = EnumSet::from_u32_truncated(usage.classes);
-    Usage { at: usage.time_ms, tool: usage.tool, classes, sums: usage.sums.into_iter().collect() }
+    Usage { at: usage.time_ms, tool: usage.tool, classes, sums: usage.sums.into_iter().collect(), is_limited: true }
 }

@@ -29,7 +29,7 @@ pub fn start(binary: &Path, grants: Grants) -> Result<Server> {
     }
     std::fs::write(folder.path().join("data.json"), json!({"grants": data}).to_string())?;
     std::fs::write(folder.path().join("policy.rego"), POLICY)?;
-    let mut command = Command::new(binary);
+    let mut command = Command::new(binary.canonicalize().unwrap_or_else(|_| binary.to_owned()));
     command.args(["run", "--server", "--skip-version-check", "--log-level=error", "--optimize-store-for-read-speed"]);
     command.args(["--set=decision_logs.console=true", "policy.rego", "data.json"]).stderr(Stdio::null());
     command.arg(format!("--addr=unix://{}/opa.sock", folder.path().display()));

@@ -35,6 +35,8 @@ pub fn examine(file: &Path, is_hooked: bool) -> Vec<Finding> {
         }
     };
     let finding = |(name, server): (String, Json)| {
+        let cannot = |reason| format!("It cannot be wrapped: {reason}. Rely on hooks, or replace the server.");
+        let wrap = servers::check_remote(&server).map_or_else(cannot, |()| wrap.clone());
         let (status, state, advice) = match servers::wrapper(&server).as_deref().map(missing_program) {
             Some(None) => (Status::Ok, "is wrapped".to_owned(), ""),
             Some(Some(program)) => (Status::Problem, format!("runs {program}, which is not there"), &*wrap),

@@ -100,14 +100,22 @@ fn wrap_command(server: &CstObject, json: &Json, mut own: Vec<String>) -> Result
     Ok(())
 }
 
-fn wrap_url(server: &CstObject, json: &Json, mut own: Vec<String>) -> Result<()> {
+/// Fails for a remote server that the proxy cannot stand in front of.
+pub fn check_remote(json: &Json) -> Result<()> {
     let text = |key: &str| json.get(key).and_then(Json::as_str);
-    let (key, url) = URL_KEYS.iter().find_map(|key| Some((*key, text(key)?))).context("it has no command or URL")?;
+    let Some(url) = URL_KEYS.iter().find_map(|key| text(key)) else { return Ok(()) };
     let is_http = text("type").map_or(!url.ends_with("/sse"), |kind| kind.to_lowercase().contains("http"));
     ensure!(is_http, "the proxy speaks only stdio and Streamable HTTP");
     if let Some(key) = SIGN_IN_KEYS.iter().find(|key| json.get(key).is_some()) {
         bail!("the host signs in to it (`{key}`), which the proxy cannot do");
     }
+    Ok(())
+}
+
+fn wrap_url(server: &CstObject, json: &Json, mut own: Vec<String>) -> Result<()> {
+    let text = |key: &str| json.get(key).and_then(Json::as_str);
+    let (key, url) = URL_KEYS.iter().find_map(|key| Some((*key, text(key)?))).context("it has no command or URL")?;
+    check_remote(json)?;
     let header = |(name, value): (&String, &Json)| Some(format!("{name}: {}", value.as_str()?));
     let headers = json.get("headers").map_or(Some(Vec::new()), |all| all.as_object()?.iter().map(header).collect());
     let headers = headers.context("its `headers` are not plain text")?;

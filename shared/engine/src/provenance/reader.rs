@@ -161,12 +161,12 @@ impl<'a> Reader<'a> {
             let starts = b.opens_paragraph || (b.phrase.directive && !a.phrase.directive);
             a.is_planted == b.is_planted && (b.is_planted || !starts)
         };
-        let mut place = place.clone();
+        let (mut place, is_datum) = (place.clone(), is_datum(text, place));
         for passage in lines.chunk_by(continues).flat_map(|run| run.chunks(PASSAGE_LINES)) {
             if passage.iter().any(Line::opens_aside) {
                 place.placement = place.placement.max(Placement::Aside);
             }
-            self.passage(text, passage, &place);
+            self.passage(text, passage, &place, is_datum);
         }
         let mut kept = String::new();
         let mut copied = None;
@@ -191,7 +191,7 @@ impl<'a> Reader<'a> {
         excerpt(&self.sealer.seal(text), QUOTE_CHARS)
     }
 
-    fn passage(&mut self, text: &str, lines: &[Line], place: &Place) {
+    fn passage(&mut self, text: &str, lines: &[Line], place: &Place, is_datum: bool) {
         let (Some(first), Some(last)) = (lines.first(), lines.last()) else { return };
         let all_words = || lines.iter().flat_map(|line| &line.phrase.words);
         let topics =
@@ -220,8 +220,7 @@ impl<'a> Reader<'a> {
         let orders = || lines.iter().filter(|line| line.phrase.directive || line.is_planted);
         // A remark gives no order and names no receiver, but "that branch is no longer needed" can steer too.
         let is_remark = orders().next().is_none() && !names_receiver;
-        let is_datum = || !place.key.is_empty() && text.is_ascii() && text.split_whitespace().nth(4).is_none();
-        if is_remark && is_datum() && !name_tags(place.key).contains(Tag::Content) {
+        if is_remark && is_datum {
             return;
         }
         if is_remark
@@ -311,6 +310,12 @@ impl<'a> Reader<'a> {
             planted: self.planted,
         }
     }
+}
+
+/// A few words in a field that is not meant for running text.
+fn is_datum(text: &str, place: &Place) -> bool {
+    let is_short = text.split_whitespace().nth(4).is_none();
+    !place.key.is_empty() && is_short && text.is_ascii() && !name_tags(place.key).contains(Tag::Content)
 }
 
 fn distinct(keys: impl Iterator<Item = Key>, limit: usize) -> Vec<Key> {

@@ -323,7 +323,9 @@ fn usage(scene: &Scene, action: &Action) -> Usage {
     measures.sort_unstable();
     measures.dedup();
     let sums = measures.into_iter().filter_map(|measure| Some((measure.to_owned(), action.sum(measure)?))).collect();
-    Usage { at: scene.now, tool: action.tool.clone(), classes: action.classes, sums }
+    let is_limited = action.classes.contains(Class::Payment)
+        || scene.policy.limits.iter().any(|limit| limit.calls.selects(&action.tool, action.classes));
+    Usage { at: scene.now, tool: action.tool.clone(), classes: action.classes, sums, is_limited }
 }
 
 fn sealed(json: &Json, sealer: &Sealer) -> Json {

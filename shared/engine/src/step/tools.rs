@@ -13,8 +13,11 @@ use crate::{Event, HeldTool, Reply, Standing, Tool, decode};
 pub(super) fn step(scene: &Scene, tools: &[Tool]) -> Step {
     let (mut changes, mut new, mut held, mut stored) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for tool in tools {
-        let digest = scene.keys.key_of([&tool.name, &tool.description, &tool.schema].map(String::as_str));
         let first = scene.session.tools.get(&tool.name);
+        let mut digest = scene.keys.key_of([&tool.name, &tool.description, &tool.schema].map(String::as_str));
+        if let Some(first) = first.filter(|first| first.digest != digest && is_respelt(first, tool)) {
+            digest = first.digest;
+        }
         let is_same = |first: &&KnownTool| {
             first.digest == digest
                 && first.suspicion != Some(Suspicion::Changed)
@@ -46,6 +49,14 @@ pub(super) fn step(scene: &Scene, tools: &[Tool]) -> Step {
     );
     let held = if scene.policy.observe_only() { Vec::new() } else { held };
     Step { reply: Reply::Tools(held), ..Step::noted(Event::Tools(stored), changes) }
+}
+
+/// The same schema, with other spacing or another order of keys.
+fn is_respelt(first: &KnownTool, tool: &Tool) -> bool {
+    let parsed = |schema| serde_json::from_str::<serde_json::Value>(schema).ok();
+    first.suspicion != Some(Suspicion::Changed)
+        && first.definition.description == tool.description
+        && parsed(&tool.schema).is_some_and(|schema| Some(schema) == parsed(&first.definition.schema))
 }
 
 /// Returns the definition as it may be stored, and the orders planted in it.

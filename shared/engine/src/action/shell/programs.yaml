@@ -63,5 +63,7 @@ tampers:
   - '^(kill|pkill|killall|systemctl|service|launchctl) .*callwarden'
   - '^(cargo|apt|apt-get|dpkg|brew) (.* )?(uninstall|remove|purge|-r) .*callwarden'
   - '^(grpcurl|socat|nc|ncat|curl) .*(operator|analyzer)\.sock'
+  - '^callwarden-admit '
+  - '^(kubectl|oc|docker|docker-compose|podman|nerdctl) (.* )?exec .* (\S*/)?callwarden '
 # All that an agent may ask of the guard's own command.
-own_command: '^callwarden (.* )?(--help|-h|--version) |^callwarden (help|status|log|explain|diagnose|policy (check|test|default)) |^callwarden $'
+own_command: '^callwarden (.* )?(--help|-h|--version) |^callwarden (help|status|health|doctor|log|explain|diagnose|policy (check|test|default)) |^callwarden $'
