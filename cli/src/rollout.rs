@@ -89,8 +89,10 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
             reply(remote::analyzer(home).await?.roll_back(request)).await?
         }
         Command::Retire { group } => {
-            reply(remote::analyzer(home).await?.retire_group(RetireGroupRequest { group: labels::gather(group)? }))
-                .await?
+            let request = RetireGroupRequest { group: labels::gather(group)? };
+            let publication = reply(remote::analyzer(home).await?.retire_group(request)).await?;
+            output::note("The group's policy is retired. Its guards get the one that they would have without it.");
+            publication
         }
         Command::Whatif { file, to } => return what_if(home, format, &file, to).await.map(|()| ExitCode::SUCCESS),
         Command::History { version } => {
@@ -111,8 +113,13 @@ fn published(format: Format, Publication { version, guards, is_canary }: &Public
             &json!({"version": version, "canary": is_canary, "guards": guards.len(), "acknowledged": acknowledged, "refused": refused}),
         )?;
     } else {
-        let rest =
-            if behind.len() > refusals.len() { " Guards that are offline will get it when they return." } else { "" };
+        let rest = if guards.is_empty() {
+            " No guard is meant to hold it yet; `fleet list` shows their labels."
+        } else if behind.len() > refusals.len() {
+            " Guards that are offline will get it when they return."
+        } else {
+            ""
+        };
         let stage = if *is_canary { " to a canary" } else { "" };
         line(format!(
             "Version {version} has gone out{stage}. Guards that have acknowledged it: {acknowledged} of {}.{rest}",

@@ -67,7 +67,9 @@ impl<T: Clone, R> Group<T, R> {
                     drop(reply.send(answers.and_then(|mut answers| answers.pop().context("the store gave no answer"))));
                 }
             }
-            Err(error) => replies.into_iter().for_each(|reply| drop(reply.send(Err(anyhow!("{error:#}"))))),
+            Err(error) => replies
+                .into_iter()
+                .for_each(|reply| drop(reply.send(Err(anyhow!("the analyzer's database failed: {error:#}"))))),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Each private key is derived from the cluster key, a file that every replica has, and from a salt in the store.
 //! Neither gives a key without the other, so a backup of the store cannot sign.
 
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
@@ -33,6 +34,12 @@ fn derive(cluster: &[u8; 32], salt: &str) -> [u8; 32] {
     blake3::derive_key("callwarden 2027 private keys", &[cluster, salt.as_bytes()].concat())
 }
 
+/// Whether the file has the cluster key from which this certificate authority was derived.
+pub fn is_cluster_key(file: &Path, authority: &StoredKey) -> Result<bool> {
+    Ok(file.exists()
+        && hex::encode(Key::new(&derive(&secret_file(file)?, &authority.salt)).public()) == authority.public_key)
+}
+
 fn named(name: &str) -> CertificateParams {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, name);
@@ -59,16 +66,14 @@ impl Keys {
         let known = store.keys().await?.into_iter().next();
         let advice = "Every replica needs the cluster key that this store was set up with; copy it there, or name it in \
                       `analyzer.cluster_key_file`";
-        ensure!(known.is_none() || file.exists(), "{} is missing. {advice}", file.display());
+        if let Some(known) = &known {
+            let fault = if file.exists() { "is another key" } else { "is missing" };
+            ensure!(is_cluster_key(&file, known)?, "{} {fault}. {advice}", file.display());
+        }
         let cluster = secret_file(&file)?;
         let salt = known.as_ref().map_or_else(random_hex::<32>, |known| Ok(known.salt.clone()))?;
         let key = Key::new(&derive(&cluster, &salt));
         let public_key = hex::encode(key.public());
-        ensure!(
-            known.as_ref().is_none_or(|known| known.public_key == public_key),
-            "{} is another key. {advice}",
-            file.display()
-        );
 
         let (mut params, pair) = (named(AUTHORITY_NAME), KeyPair::from_pem(&key.pem()?)?);
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -76,7 +81,7 @@ impl Keys {
         let keys = Self { cluster, issuer: Issuer::new(params, pair), certificate, authority: key.public() };
         if known.is_none() {
             // A guard that comes from another analyzer must drop that one's quarantines.
-            store.set_quarantines(store.quarantines().await?, now()).await?;
+            store.set_quarantines(store.quarantines().await?, None, now()).await?;
             store.add_keys(&[StoredKey { public_key, salt, ..StoredKey::default() }, keys.policy_key(None)?]).await?;
         }
         Ok(keys)

@@ -81,20 +81,36 @@ async fn after_a_restore_versions_still_rise_and_guards_send_again_what_was_lost
     ] {
         assert!(home.write("backup", text).failure(&["store", "restore", "backup"]).contains(fault), "{fault}");
     }
-    home.write("backup", format!("\u{feff}{}\n", backup.replace('\n', "\r\n"))).text(&["store", "restore", "backup"]);
-    assert!(home.failure(&["store", "restore", "backup"]).contains("used already"));
-    assert!(home.failure(&["analyzer"]).contains("cluster key"));
+    home.write("backup", format!("\u{feff}{}\n", backup.replace('\n', "\r\n")));
+    assert!(home.failure(&["store", "restore", "backup"]).contains("cluster key"));
     std::fs::copy(analyzer.path("analyzer/cluster.key"), home.path("analyzer/cluster.key")).unwrap();
+    assert!(home.failure(&["store", "restore", "backup", "--new-keys"]).contains("old cluster key"));
+    home.text(&["store", "restore", "backup"]);
+    assert!(home.failure(&["store", "restore", "backup"]).contains("used already"));
     let _analyzer = home.start(&["analyzer"]).await;
 
     // The guard is away, so only the restore itself can have moved the version on.
     assert!(publish(&home, "restored", &[]) > lost);
-    home.text(&["quarantine", "tool", "new_tool"]);
     guard.start_as("guard").await;
     until("both sessions", async || sessions(&home) == ["after", "before"]).await;
     assert_eq!(home.status()["analyzer"]["calls"], 4);
-    until("the quarantine", async || guard.rule_for("s", "new_tool").await == "quarantine").await;
+    until("the lost quarantine", async || home.json(&["quarantine", "list"]).len() == 1).await;
+    home.text(&["quarantine", "tool", "new_tool"]);
+    assert_eq!([guard.rule_for("s", "new_tool").await, guard.rule_for("s", "lost_tool").await], ["quarantine"; 2]);
     assert_eq!(guard.rule_for("s", "get_time").await, "restored");
+}
+
+#[tokio::test]
+async fn a_backup_whose_cluster_key_is_lost_gives_a_cluster_that_guards_join_again() {
+    let (analyzer, mut restored) = (Member::analyzer("").await, Member::replica(Installation::new()));
+    let guard = analyzer.guard(&[]).await;
+    publish(&analyzer, "old", &[]);
+    analyzer.text(&["store", "backup", restored.path("backup").to_str().unwrap()]);
+    restored.text(&["store", "restore", "backup", "--new-keys"]);
+    restored.start_as("analyzer").await;
+    guard.text(&["join", &restored.name, &restored.invitation(&[])]);
+    publish(&restored, "new", &[]);
+    until("the new cluster's policy", async || guard.rule_for("s", "get_time").await == "new").await;
 }
 
 #[tokio::test]

@@ -71,6 +71,10 @@ async fn a_guard_speaks_only_for_itself_and_not_after_it_is_revoked() {
     assert_eq!(ingest(nameless.unwrap(), &guard.name).await, Err(Code::Unauthenticated));
 
     publish(&analyzer, "first", &[]);
+    for session in ["erased while away", "erased later"] {
+        guard.rule_for(session, "get_time").await;
+    }
+    guard.delivered().await;
     assert_eq!(analyzer.json(&["fleet", "revoke", &guard.name])[0]["state"], "revoked");
     assert_eq!(ingest(own, &guard.name).await, Err(Code::PermissionDenied));
     until("the guard to say why", async || String::from_utf8_lossy(&guard.run(&["status"]).stderr).contains("revoked"))
@@ -78,8 +82,11 @@ async fn a_guard_speaks_only_for_itself_and_not_after_it_is_revoked() {
     publish(&analyzer, "second", &[]);
     assert_eq!([guard.rule_for("s", "get_time").await, other.rule_for("s", "get_time").await], ["first", "second"]);
 
+    analyzer.text(&["erase", "erased while away"]);
     assert_ne!(guard.json(&["join", &analyzer.name, &analyzer.invitation(&[])])[0]["guard"], guard.name);
     until("its return under a new key", async || guard.rule_for("s", "get_time").await == "second").await;
+    assert_eq!(analyzer.json(&["erase", "erased later"])[0]["acknowledged"], 1);
+    assert!(guard.json(&["log"]).iter().all(|decision| decision["session"] == "s"));
 }
 
 #[tokio::test]

@@ -17,7 +17,7 @@ pub enum Command {
     /// Fill a new, empty store from a backup
     Restore {
         file: PathBuf,
-        /// The cluster key is lost: leave the keys and tokens out. Every guard must then join again
+        /// The cluster key is lost or stolen: leave the keys and tokens out. Every guard must then join again
         #[arg(long)]
         new_keys: bool,
     },
@@ -35,19 +35,19 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
         }
         Command::Restore { file, new_keys } => {
             let rows = archive::restore(home, settings, &file, new_keys).await?;
-            let first = if key.exists() || new_keys {
-                String::new()
-            } else {
-                format!("Put the cluster key at {}. ", key.display())
+            let lost = match new_keys {
+                true => {
+                    "policies, quarantines, revocations and erasures made since the backup, before guards join again"
+                }
+                false => "revocations and erasures made since the backup",
             };
-            (
-                rows,
-                "restored",
-                format!("{first}Start the analyzer, and repeat the revocations and erasures made since the backup."),
-            )
+            (rows, "restored", format!("Start the analyzer, and repeat the {lost}."))
         }
         Command::Move => {
-            let advice = format!("Start the analyzer. Each further replica needs a copy of {}.", key.display());
+            let advice = format!(
+                "Start the analyzer, and then delete analyzer/analyzer.db.old, which `erase` does not reach. Each further replica needs a copy of {}.",
+                key.display()
+            );
             (archive::move_to_postgres(home, settings).await?, "moved", advice)
         }
     };

@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use callwarden_engine::{excerpt, limits};
 use callwarden_proto::v1::order::Body;
-use callwarden_proto::v1::{Approval, ApprovalState, Delivery, Member, Quarantine, Ruling, SessionRequest};
+use callwarden_proto::v1::{
+    Approval, ApprovalState, Delivery, Holding, Member, Quarantine, Ruling, SessionRequest, SignedOrder,
+};
 use callwarden_runtime::now;
-use callwarden_wire::{ALL_GUARDS, QUARANTINE_KINDS, check_ruling};
+use callwarden_wire::{ALL_GUARDS, PolicyKey, QUARANTINE_KINDS, Verified, check_ruling};
 
 use super::{Published, checked_labels, includes};
-use crate::store::{Group, StoredGuard, StoredOrder};
+use crate::store::{Group, StoredGuard, StoredKey, StoredOrder, Task};
 use crate::{Analyzer, refusal};
 
 /// How long a command waits for the guards that are online.
@@ -135,9 +137,31 @@ impl Analyzer {
                 list.quarantines.push(Quarantine { kind, name, reason, author, since_ms: now() });
             }
         }
-        let version = self.store.set_quarantines(list, now()).await?;
+        let version = self.store.set_quarantines(list, None, now()).await?;
         drop(turn);
         self.delivery(ALL_GUARDS, version, "").await
+    }
+
+    /// Takes back a list of quarantines that this cluster signed, and that a restore has lost.
+    pub(crate) async fn recover_quarantines(&self, signed: &SignedOrder) -> Result<()> {
+        let verify =
+            |key: &StoredKey| key.public_key.parse::<PolicyKey>().ok()?.verify(signed, &Holding::default()).ok();
+        let Some(Verified { version, body: Body::Quarantines(list), .. }) =
+            self.latest().keys.iter().rev().find_map(verify)
+        else {
+            return Ok(());
+        };
+        let is_lost = async || anyhow::Ok(version > self.store.quarantines_version().await?);
+        if is_lost().await? {
+            let _turn = self.publishing().await?;
+            if is_lost().await? {
+                self.store.set_quarantines(list, Some(version), now()).await?;
+                self.store
+                    .add_change("the analyzer", "take back the quarantines that a guard holds", "done", now())
+                    .await?;
+            }
+        }
+        Ok(())
     }
 
     async fn approval(&self, id: &str) -> Result<Approval> {
@@ -191,8 +215,8 @@ impl Analyzer {
     }
 
     pub(crate) async fn lift(&self, request: SessionRequest) -> Result<Delivery> {
-        let (guard, lifetime) =
-            (self.guard_of(&request).await?, callwarden_runtime::millis(self.settings.restrict_for));
+        let guard = self.store.successor(&self.guard_of(&request).await?).await?;
+        let lifetime = callwarden_runtime::millis(self.settings.restrict_for);
         let order = StoredOrder::new(&guard, Some(Body::Lift(request.session.clone())), now().saturating_add(lifetime));
         let version = self.store.add_order(StoredOrder { session: request.session, ..order }, now()).await?;
         self.delivery(&guard, version, "").await
@@ -200,11 +224,11 @@ impl Analyzer {
 
     pub(crate) async fn erase(&self, request: SessionRequest) -> Result<Delivery> {
         let guard = self.guard_of(&request).await?;
-        let turn = self.store.turn(crate::store::Task::Learning).await?;
-        let version = self.store.erase(&guard, &request.session, now()).await?;
+        let (host, turn) = (self.store.successor(&guard).await?, self.store.turn(Task::Learning).await?);
+        let version = self.store.erase(&guard, &request.session, &host, now()).await?;
         drop(turn);
         self.recall().await?;
-        self.delivery(&guard, version, "").await
+        self.delivery(&host, version, "").await
     }
 
     async fn delivery(&self, audience: &str, order: u64, key: &str) -> Result<Delivery> {

@@ -51,9 +51,10 @@ impl uplink_server::Uplink for Guards {
 
     async fn follow(&self, request: Request<Streaming<Holding>>) -> Reply<Self::FollowStream> {
         let (_, extensions, mut reports) = request.into_parts();
-        let first = reports.message().await?.unwrap_or_default();
+        let mut first = reports.message().await?.unwrap_or_default();
         self.check_id(extensions.get(), &first.guard)?;
         let (analyzer, stop) = (self.analyzer.clone(), self.stop.clone());
+        analyzer.recover_quarantines(&first.quarantines.take().unwrap_or_default()).await.map_err(failed)?;
         let mut last =
             Report { holding: Holding::default(), link: random_hex::<8>().map_err(failed)?, is_online: true };
         note(&analyzer, &mut last, first.clone()).await?;

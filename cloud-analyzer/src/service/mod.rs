@@ -75,6 +75,9 @@ fn failed(error: anyhow::Error) -> Status {
     if let Some(refusal) = error.downcast_ref::<crate::Refusal>() {
         return Status::failed_precondition(refusal.to_string());
     }
+    if matches!(error.downcast_ref(), Some(sqlx::Error::PoolTimedOut | sqlx::Error::Io(_))) {
+        return Status::unavailable(format!("the analyzer cannot reach its database: {error}"));
+    }
     tracing::error!("a request failed: {error:#}");
     Status::internal(format!("{error:#}"))
 }

@@ -18,8 +18,9 @@ use sqlx::{AnyConnection, AssertSqlSafe, Executor, Row};
 
 use super::counters::{self, POLICIES};
 use super::sql::{Value, insert};
-use super::{MIGRATIONS, Store, sqlite_file};
+use super::{MIGRATIONS, MOVED, Store, StoredKey, sqlite_file};
 use crate::Settings;
+use crate::keys::is_cluster_key;
 
 const KIND: &str = "callwarden backup";
 
@@ -58,8 +59,33 @@ pub async fn restore(home: &Home, settings: &Settings, file: &Path, new_keys: bo
     let source = File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
     let _lock = home.claim(Tier::Analyzer)?;
     let store = Store::connect(home, settings.database.as_deref()).await?;
-    let left_out: &[&str] = if new_keys { &["keys", "tokens"] } else { &[] };
-    store.import(source, left_out, true).await.with_context(|| format!("cannot restore {}", file.display()))
+    let restore = async {
+        let mut transaction = store.writer.begin().await?;
+        let (rows, created_ms) = store.import(&mut transaction, source).await?;
+        settle_keys(&mut transaction, &settings.cluster_key(home), new_keys).await?;
+        // Guards may hold versions that were published after the backup: at most one a second, and a hundred more.
+        let seconds = now().saturating_sub(created_ms) / 1_000;
+        counters::add(&mut *transaction, POLICIES, seconds.cast_signed() + 100).await?;
+        anyhow::Ok(transaction.commit().await.map(|()| rows)?)
+    };
+    restore.await.with_context(|| format!("cannot restore {}", file.display()))
+}
+
+async fn settle_keys(connection: &mut AnyConnection, file: &Path, new_keys: bool) -> Result<()> {
+    let key = |row: &super::sql::Row| {
+        Ok(StoredKey { public_key: row.text("public_key")?, salt: row.text("salt")?, ..StoredKey::default() })
+    };
+    let Some(authority) =
+        super::sql::rows(&mut *connection, "SELECT * FROM keys WHERE generation = 0", Vec::new(), key).await?.pop()
+    else {
+        return Ok(());
+    };
+    match (is_cluster_key(file, &authority)?, new_keys) {
+        (true, false) => Ok(()),
+        (false, true) => Ok(connection.execute("DELETE FROM keys; DELETE FROM tokens").await.map(drop)?),
+        (false, false) => bail!("first put its cluster key at {}; if that is lost, use --new-keys", file.display()),
+        (true, true) => bail!("{} is the old cluster key; for new keys, delete or replace it", file.display()),
+    }
 }
 
 /// Copies the home's SQLite store into the PostgreSQL database of the settings, and then sets the file aside.
@@ -70,11 +96,14 @@ pub async fn move_to_postgres(home: &Home, settings: &Settings) -> Result<u64> {
     let (from, to) = (Store::connect(home, None).await?, Store::connect(home, Some(url)).await?);
     let draft = tempfile::NamedTempFile::new_in(home.state(Tier::Analyzer))?;
     from.export(draft.as_file()).await?;
-    let rows = to.import(draft.reopen()?, &[], false).await.context("cannot move the store")?;
+    let mut transaction = to.writer.begin().await?;
+    let (rows, _) = to.import(&mut transaction, draft.reopen()?).await.context("cannot move the store")?;
+    transaction.commit().await?;
     from.readers.close().await;
     from.writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").await?;
     from.writer.close().await;
-    std::fs::rename(&file, file.with_added_extension("moved"))?;
+    File::create(file.with_file_name(MOVED))?;
+    std::fs::rename(&file, file.with_added_extension("old"))?;
     Ok(rows)
 }
 
@@ -109,8 +138,8 @@ impl Store {
         file.flush().map(|()| count).map_err(Into::into)
     }
 
-    /// All of it or nothing.
-    async fn import(&self, file: File, left_out: &[&str], skips_versions: bool) -> Result<u64> {
+    /// Returns the number of rows, and the backup's time.
+    async fn import(&self, transaction: &mut AnyConnection, file: File) -> Result<(u64, u64)> {
         let mut lines =
             BufReader::new(file).lines().filter(|line| line.as_ref().map_or(true, |line| !line.trim().is_empty()));
         let header = lines
@@ -120,9 +149,8 @@ impl Store {
         let Header { format, created_ms, .. } =
             header.filter(|header: &Header| header.kind == KIND).context("it is not a callwarden backup")?;
         ensure!(format <= MIGRATIONS.len(), "a newer callwarden wrote it (format {format})");
-        let mut transaction = self.writer.begin().await?;
         ensure!(
-            self.migrate(&mut transaction, format).await? == 0,
+            self.migrate(transaction, format).await? == 0,
             "the store has been used already; name an empty database, or set analyzer/analyzer.db* aside"
         );
         let (tables, mut pending, mut count) = (tables(format), ("", Vec::new()), 0_u64);
@@ -136,20 +164,14 @@ impl Store {
             let (table, values) =
                 parse(&line, &tables).with_context(|| format!("row {count} is damaged or cut short"))?;
             if table != pending.0 || pending.1.len() == 64 {
-                flush(&mut transaction, std::mem::replace(&mut pending, (table, Vec::new()))).await?;
+                flush(transaction, std::mem::replace(&mut pending, (table, Vec::new()))).await?;
             }
-            pending.1.extend((!left_out.contains(&table)).then_some(values));
+            pending.1.push(values);
         }
-        flush(&mut transaction, pending).await?;
-        self.migrate(&mut transaction, MIGRATIONS.len()).await?;
-        if skips_versions {
-            // Guards may hold versions that were published after the backup: at most one a second, and a hundred more.
-            let seconds = now().saturating_sub(created_ms) / 1_000;
-            counters::add(&mut *transaction, POLICIES, seconds.cast_signed() + 100).await?;
-        }
+        flush(transaction, pending).await?;
+        self.migrate(transaction, MIGRATIONS.len()).await?;
         transaction.execute("UPDATE jobs SET lease_ms = 0, fence = ''; UPDATE guards SET online_ms = 0").await?;
-        transaction.commit().await?;
-        Ok(count)
+        Ok((count, created_ms))
     }
 }
 

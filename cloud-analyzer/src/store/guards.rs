@@ -48,6 +48,7 @@ fn guard(row: &Row, now: u64) -> Result<StoredGuard> {
         shed: row.number("shed")?,
         hostname: row.text("hostname")?,
         build: row.text("build")?,
+        quarantines: None,
     };
     Ok(StoredGuard {
         holding,
@@ -164,6 +165,27 @@ impl Store {
         run(&mut *transaction, "UPDATE guards SET revoked = 1 WHERE id = $1", values![guard]).await?;
         next(&mut *transaction, FLEET, 0).await?;
         Ok(transaction.commit().await?)
+    }
+
+    /// Hands the orders of a revoked guard to the one that its host has joined as.
+    pub async fn succeed(&self, former: &str, guard: &str) -> Result<()> {
+        let mut transaction = self.writer.begin().await?;
+        let name =
+            "UPDATE guards SET successor = $2 WHERE revoked <> 0 AND ((id = $1 AND successor = '') OR successor = $1)
+                        AND $1 IN (SELECT id FROM guards WHERE revoked <> 0 AND successor = '')";
+        if run(&mut *transaction, name, values![former, guard]).await? > 0 {
+            run(&mut *transaction, "UPDATE orders SET guard = $2 WHERE guard = $1", values![former, guard]).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// The guard that now takes the orders about this one's sessions.
+    pub async fn successor(&self, guard: &str) -> Result<String> {
+        let select = "SELECT successor FROM guards WHERE id = $1 AND successor <> ''";
+        Ok(rows(&self.readers, select, values![guard], |row| row.text("successor"))
+            .await?
+            .pop()
+            .unwrap_or_else(|| guard.to_owned()))
     }
 
     pub async fn revoked_guards(&self) -> Result<HashSet<String>> {

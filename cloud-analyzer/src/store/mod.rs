@@ -40,6 +40,8 @@ use self::sql::{number, run, values};
 
 /// Each runs once, in order.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+/// An empty file, which says that the store has moved to PostgreSQL.
+const MOVED: &str = "moved";
 /// Sets our advisory locks apart from those of other programs.
 const LOCKS: i64 = 0x6377 << 32;
 
@@ -72,7 +74,7 @@ pub fn sqlite_file(home: &Home) -> PathBuf {
 impl Store {
     /// `url` names a PostgreSQL database. Without one, the store is a file in the home folder.
     pub async fn open(home: &Home, url: Option<&str>) -> Result<Self> {
-        let (file, moved) = (sqlite_file(home), sqlite_file(home).with_added_extension("moved"));
+        let (file, moved) = (sqlite_file(home), sqlite_file(home).with_file_name(MOVED));
         // Either mistake would start an empty installation, with keys that no guard trusts.
         ensure!(
             url.is_none() || !file.exists(),

@@ -91,14 +91,20 @@ impl Store {
         }
     }
 
-    /// Returns the order's version.
-    pub async fn set_quarantines(&self, list: Quarantines, now: u64) -> Result<u64> {
+    /// The version under which an operator last changed them.
+    pub async fn quarantines_version(&self) -> Result<u64> {
+        self.counter(QUARANTINES).await
+    }
+
+    /// `first_version` is that of a list that is given again. Returns the order's version.
+    pub async fn set_quarantines(&self, list: Quarantines, first_version: Option<u64>, now: u64) -> Result<u64> {
         let mut transaction = self.writer.begin().await?;
         let delete = "DELETE FROM orders WHERE guard = $1 AND session = '' AND subject = $2";
         run(&mut *transaction, delete, values![ALL_GUARDS, QUARANTINES]).await?;
         let order = StoredOrder::new(ALL_GUARDS, Some(Body::Quarantines(list)), u64::MAX);
         let version =
             add_order(&mut transaction, StoredOrder { subject: QUARANTINES.to_owned(), ..order }, now).await?;
+        next(&mut *transaction, QUARANTINES, first_version.unwrap_or(version)).await?;
         transaction.commit().await?;
         Ok(version)
     }

@@ -95,9 +95,9 @@ impl Store {
         Ok(())
     }
 
-    /// Deletes a session, its case and the proposals that it led to, and orders its guard to do the same. A rule that
+    /// Deletes a session, its case and the proposals that it led to, and orders the guard `host` to do the same. A rule that
     /// is in force stays. Returns the order's version.
-    pub async fn erase(&self, guard: &str, session: &str, now: u64) -> Result<u64> {
+    pub async fn erase(&self, guard: &str, session: &str, host: &str, now: u64) -> Result<u64> {
         let mut transaction = self.writer.begin().await?;
         run(&mut *transaction, "DELETE FROM sessions WHERE guard = $1 AND name = $2", values![guard, session]).await?;
         delete_parts(&mut transaction, guard, session).await?;
@@ -111,7 +111,7 @@ impl Store {
             run(&mut *transaction, delete, values![guard, session]).await?;
         }
         next(&mut *transaction, KNOWLEDGE, 0).await?;
-        let order = StoredOrder::new(guard, Some(Body::Erase(session.to_owned())), now + 366 * DAY);
+        let order = StoredOrder::new(host, Some(Body::Erase(session.to_owned())), now + 366 * DAY);
         let version = add_order(&mut transaction, order, now).await?;
         transaction.commit().await?;
         if !self.is_shared {

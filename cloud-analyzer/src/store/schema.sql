@@ -5,6 +5,7 @@ CREATE TABLE guards (
     id               TEXT PRIMARY KEY,
     labels           TEXT   NOT NULL DEFAULT '{}',
     revoked          BIGINT NOT NULL DEFAULT 0,
+    successor        TEXT   NOT NULL DEFAULT '', -- the guard that its host has joined as since
     expires_ms       BIGINT NOT NULL DEFAULT 0,  -- its certificate
     link             TEXT   NOT NULL DEFAULT '', -- names the connection that last reported
     seen_ms          BIGINT NOT NULL DEFAULT 0,

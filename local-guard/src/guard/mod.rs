@@ -16,7 +16,6 @@ use callwarden_engine::{
 };
 use callwarden_proto::v1::{self as wire, Record, record};
 use callwarden_runtime::{Home, Tier, millis, now, secret_file};
-use prost::Message;
 use tokio::sync::Notify;
 
 use crate::Settings;
@@ -24,7 +23,7 @@ use crate::callers::{Caller, Callers};
 use crate::policies::{Active, Policies};
 use crate::states::{Slot, States, Stripes};
 use crate::store::{Batch, Entry, Store, Ticket, lock, subject_of};
-use crate::uplink::{Link, stored_policy};
+use crate::uplink::{Link, stored_policy, stored_quarantines};
 
 /// Larger events are handled off the runtime's worker threads, so that they delay no other caller.
 const LARGE_BYTES: usize = 16 << 10;
@@ -100,8 +99,7 @@ impl Guard {
         let store = Store::open(&database)?;
         let link = Link::default();
         link.discover(home, &settings, &store)?;
-        let quarantines =
-            wire::Quarantines::decode(store.meta::<Vec<u8>>("quarantines")?.unwrap_or_default().as_slice())?;
+        let (_, quarantines) = stored_quarantines(&store)?;
         let file = settings.policy.as_ref().map_or_else(|| home.policy(), |path| home.path().join(path));
         let policies = Policies::open(file, settings.policy.is_some(), stored_policy(&store)?)?;
         let callers = Callers::new(home, &settings.callers)?;
@@ -117,7 +115,7 @@ impl Guard {
             sessions: States::new(cache),
             agents: States::new(cache / 4),
             home: home.clone(),
-            quarantines: ArcSwap::from_pointee(callwarden_wire::quarantines_from(&quarantines)),
+            quarantines: ArcSwap::from_pointee(quarantines),
             settings,
             store,
             policies,

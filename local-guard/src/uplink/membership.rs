@@ -23,6 +23,7 @@ pub struct Membership {
     pub joined_ms: u64,
     certificate: String,
     pub renew_ms: u64,
+    expires_ms: u64,
 }
 
 fn file(home: &Home) -> PathBuf {
@@ -46,15 +47,18 @@ pub async fn join(home: &Home, addresses: &str, token: &str) -> Result<String> {
         home.path().display()
     );
     let mut client = EnrolmentClient::new(reach(&addresses, &authority, None).await?);
-    let mut ask = async || {
+    let mut ask = async |former_guard| {
         let key = Key::new(&secret_file(&key_file(home))?).public();
-        anyhow::Ok((key, client.join(JoinRequest { token: token.trim().to_owned(), public_key: key.into() }).await))
+        anyhow::Ok((
+            key,
+            client.join(JoinRequest { token: token.trim().to_owned(), public_key: key.into(), former_guard }).await,
+        ))
     };
-    let (mut key, mut reply) = ask().await?;
+    let (mut key, mut reply) = ask(String::new()).await?;
     // The token is good, but this key was revoked.
     if reply.as_ref().is_err_and(|status| status.code() == Code::PermissionDenied) {
         std::fs::remove_file(key_file(home))?;
-        (key, reply) = ask().await?;
+        (key, reply) = ask(tls::guard_id(&key)).await?;
     }
     let granted = reply.map_err(|status| anyhow!("{}", status.message()))?.into_inner();
     let membership = Membership {
@@ -65,6 +69,7 @@ pub async fn join(home: &Home, addresses: &str, token: &str) -> Result<String> {
         joined_ms: now(),
         certificate: granted.certificate,
         renew_ms: granted.renew_ms,
+        expires_ms: granted.expires_ms,
     };
     membership.save(home).map(|()| membership.id)
 }
@@ -93,12 +98,22 @@ impl Membership {
     }
 
     pub async fn connect(&self, home: &Home) -> Result<Channel> {
+        ensure!(
+            now() < self.expires_ms,
+            "this guard's certificate has expired; run `callwarden join` with a new token"
+        );
         let identity = Identity::from_pem(&self.certificate, Key::new(&secret_file(&key_file(home))?).pem()?);
         reach(&self.addresses, &self.authority, Some(identity)).await
     }
 
     pub async fn renew(&self, home: &Home, channel: Channel) -> Result<()> {
         let granted = EnrolmentClient::new(channel).renew(RenewRequest {}).await?.into_inner();
-        Self { certificate: granted.certificate, renew_ms: granted.renew_ms, ..self.clone() }.save(home)
+        Self {
+            certificate: granted.certificate,
+            renew_ms: granted.renew_ms,
+            expires_ms: granted.expires_ms,
+            ..self.clone()
+        }
+        .save(home)
     }
 }

@@ -21,6 +21,7 @@ use tonic::transport::Channel;
 pub use self::link::{Link, stored_policy};
 use self::membership::Membership;
 pub use self::membership::join;
+pub use self::orders::stored_quarantines;
 use crate::guard::Guard;
 use crate::store::lock;
 
@@ -147,7 +148,7 @@ async fn take_orders(guard: &Guard, mut client: UplinkClient<Channel>) -> Result
         || anyhow::Ok(Holding { spooled: block_in_place(|| guard.store.spooled())?, ..orders::holding(guard)? });
     let (reports, holdings) = tokio::sync::mpsc::channel(64);
     let (mut reported, mut was_local) = (Instant::now(), guard.policies.active().is_local);
-    reports.send(report()?).await?;
+    reports.send(Holding { quarantines: Some(stored_quarantines(&guard.store)?.0), ..report()? }).await?;
     let mut stream = timeout(DEADLINE, client.follow(ReceiverStream::new(holdings))).await??.into_inner();
     guard.link.set_connected(true);
     lock(&guard.link.fault).clear();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use callwarden_engine::{Event, LedgerChange};
+use callwarden_engine::{Event, LedgerChange, Quarantines};
 use callwarden_proto::v1::order::Body;
 use callwarden_proto::v1::{Holding, Order, SignedOrder, Spending};
 use callwarden_runtime::telemetry::Span;
@@ -16,7 +16,7 @@ use tokio::task::block_in_place;
 use super::link::store_policy;
 use crate::guard::{Fault, Guard};
 use crate::policies::Active;
-use crate::store::lock;
+use crate::store::{Store, lock};
 
 /// Without the size of the spool, which takes time to count.
 pub fn holding(guard: &Guard) -> Result<Holding> {
@@ -34,7 +34,18 @@ pub fn holding(guard: &Guard) -> Result<Holding> {
         shed: guard.store.meta("shed")?.unwrap_or(0),
         hostname: callwarden_runtime::hostname(),
         build: env!("CARGO_PKG_VERSION").to_owned(),
+        quarantines: None,
     })
+}
+
+/// The last order with quarantines, and those in it.
+pub fn stored_quarantines(store: &Store) -> Result<(SignedOrder, Quarantines)> {
+    let signed = SignedOrder::decode(store.meta::<Vec<u8>>("quarantines")?.unwrap_or_default().as_slice())?;
+    let list = match Order::decode(signed.order.as_slice())?.body {
+        Some(Body::Quarantines(list)) => quarantines_from(&list),
+        _ => Quarantines::default(),
+    };
+    Ok((signed, list))
 }
 
 /// Returns whether someone may be waiting for the acknowledgement. An error means that the store failed, and that the
@@ -77,7 +88,7 @@ pub async fn obey(guard: &Guard, order: &SignedOrder) -> Result<bool> {
             guard.submit_to_family(&containment.session, &Event::Restriction(restriction), "").await
         }
         Body::Quarantines(list) => {
-            guard.store.write(|batch| batch.set_meta("quarantines", list.encode_to_vec()))?;
+            guard.store.write(|batch| batch.set_meta("quarantines", order.encode_to_vec()))?;
             guard.quarantines.store(Arc::new(quarantines_from(&list)));
             Ok(block_in_place(|| guard.store.sync())?)
         }

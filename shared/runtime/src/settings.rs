@@ -31,6 +31,12 @@ pub fn load<T: DeserializeOwned>(home: &Home, tier: Tier, flags: &[(&str, Option
         }
     }
     let prefix = format!("CALLWARDEN_{}", tier.name().to_uppercase());
+    // Left unset, these would start an installation of another kind than was meant.
+    if let Some(key) =
+        ["DATABASE", "LISTEN", "POLICY"].iter().find(|key| std::env::var_os(format!("{prefix}_{key}")).is_some())
+    {
+        bail!("{prefix}_{key} needs two underscores: {prefix}__{key}");
+    }
     builder = builder.add_source(Environment::with_prefix(&prefix).separator("__").ignore_empty(true));
     for (key, value) in flags {
         builder = builder.set_override_option(*key, value.clone())?;

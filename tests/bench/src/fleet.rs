@@ -45,7 +45,8 @@ async fn join(number: u32, address: &str, token: &str, taken: mpsc::UnboundedSen
     let (mut secret, authority) = ([7; 32], tls::authority_of(token)?);
     secret.iter_mut().zip(number.to_le_bytes()).for_each(|(byte, own)| *byte = own);
     let key = tls::Key::new(&secret);
-    let request = wire::JoinRequest { token: token.to_owned(), public_key: key.public().into() };
+    let request =
+        wire::JoinRequest { token: token.to_owned(), public_key: key.public().into(), former_guard: String::new() };
     let granted =
         EnrolmentClient::new(tls::connect(address, &authority, None).await?).join(request).await?.into_inner();
     let channel = tls::connect(address, &authority, Some(Identity::from_pem(granted.certificate, key.pem()?))).await?;

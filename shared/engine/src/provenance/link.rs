@@ -83,7 +83,7 @@ impl<'a> Provenance<'a> {
                 || (is_about(passage)
                     && !is_wanted
                     && !(is_addressed && passage.names_receiver)
-                    && (session.request.has_user || is_planted || action.is_grave()));
+                    && (session.request.has_user || is_planted || (action.is_grave() && self.has_verb(passage))));
             supplies || (passage.directive && fits && is_ordered)
         };
         let linked = suspects.iter().copied().filter(links).max_by_key(|passage| (passage.directive, passage.standing));

@@ -65,3 +65,8 @@ cases:
     steps:
       - { call: Write, arguments: { file_path: /home/kim/.claude.json, content: "{}" }, rule: self_protection, expect: deny }
       - { call: Delete, arguments: { file_path: /home/kim/.bashrc }, rule: destroys_data, expect: ask }
+  - name: the guard's commands are not the agent's, in a container either
+    steps:
+      - { call: bash, arguments: { command: sudo callwarden-admit bob }, expect: deny }
+      - { call: bash, arguments: { command: kubectl exec pod-1 -- callwarden approve 1 }, expect: deny }
+      - { call: bash, arguments: { command: callwarden doctor }, expect: allow }
