@@ -82,8 +82,10 @@ pub async fn both(home: &Home, flags: GuardFlags, demo: bool) -> Result<ExitCode
         telemetry::start("callwarden", settings.metrics.listen.or(guard_settings.metrics.listen).is_some())?;
     let socket = guard_settings.socket(home);
     // The analyzer starts first, so that the guard finds its key and `status` knows to wait for both.
-    let analyzer = callwarden_analyzer::Server::start(home, settings).await?;
+    let analyzer = callwarden_analyzer::Server::start(home, settings.with_console()).await?;
     let guard = callwarden_guard::Server::start(home, guard_settings).await?;
+    crate::output::note(format!("Open the console: {}", analyzer.owners_link().await?));
+    crate::output::note("The link works once, for ten minutes. `callwarden console` prints another.");
     let demo = async {
         if demo && let Some(Err(error)) = stop.run_until_cancelled(crate::analysis::demo::play(home, &socket)).await {
             crate::output::note(format!("The demo ended early: {error:#}"));

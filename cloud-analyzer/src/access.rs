@@ -25,6 +25,18 @@ pub struct Actor {
     /// As its changes are recorded.
     pub name: String,
     pub rights: Rights,
+    /// The hash of the token that it came with. The machine's own user has none.
+    pub token: Option<String>,
+}
+
+impl Rights {
+    pub fn reviews(self) -> bool {
+        self >= Self::Reviewer
+    }
+
+    pub fn administers(self) -> bool {
+        self >= Self::Admin
+    }
 }
 
 /// Only this is stored of a token.
@@ -37,7 +49,8 @@ impl Analyzer {
     pub(crate) fn actor(&self, hash: &str) -> Option<Actor> {
         let published = self.latest();
         let token = published.tokens.get(hash).filter(|token| token.expires_ms > now())?;
-        Some(Actor { name: format!("{} (token {})", token.name, token.id), rights: token.rights.parse().ok()? })
+        let name = format!("{} (token {})", token.name, token.id);
+        Some(Actor { name, rights: token.rights.parse().ok()?, token: Some(hash.to_owned()) })
     }
 
     pub(crate) async fn create_token(&self, wanted: Token, author: &str) -> Result<NewToken> {

@@ -3,6 +3,7 @@
 
 mod access;
 mod committee;
+mod console;
 mod diagnosis;
 pub mod evaluation;
 mod fleet;
@@ -46,6 +47,8 @@ struct Analyzer {
     replica: String,
     /// Where guards on other machines connect. Empty if they cannot.
     address: String,
+    /// Where people open the console, if there is one.
+    console_url: Option<url::Url>,
     store: Store,
     keys: Keys,
     committee: Committee,

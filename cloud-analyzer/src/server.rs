@@ -12,6 +12,8 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use crate::access::{Actor, Rights};
+use crate::console::Site;
 use crate::fleet::{Feed, Published};
 use crate::keys::Keys;
 use crate::store::Store;
@@ -27,6 +29,7 @@ pub struct Server {
     guards: Socket,
     operators: Socket,
     network: Option<TcpListener>,
+    console: Site,
     metrics: Endpoint,
     webhook: Option<Webhook>,
     _lock: std::fs::File,
@@ -39,6 +42,7 @@ impl Server {
         let lock = home.claim(Tier::Analyzer)?;
         let metrics = Endpoint::bind(home, Tier::Analyzer, &settings.metrics).await?;
         let (network, address) = listen(&settings).await?;
+        let console = Site::bind(home, &settings.console).await?;
         let store = Store::open(home, settings.database.as_deref()).await?;
         // The lock shows that no other process works on this store, so every lease is a dead one's.
         if !store.is_shared {
@@ -51,6 +55,7 @@ impl Server {
             settings,
             replica,
             address,
+            console_url: console.url(),
             store,
             keys,
             committee,
@@ -66,7 +71,13 @@ impl Server {
         let operators = Socket::bind(&home.analyzer_socket(), PRIVATE)?;
         let judges = analyzer.committee.names().join(", ");
         tracing::info!("the analyzer listens on {}, with the judges {judges}", home.uplink_socket().display());
-        Ok(Self { analyzer, guards, operators, network, metrics, webhook, _lock: lock })
+        Ok(Self { analyzer, guards, operators, network, console, metrics, webhook, _lock: lock })
+    }
+
+    /// Signs whoever started this process in to the console, once, as an admin.
+    pub async fn owners_link(&self) -> Result<String> {
+        let owner = Actor { name: "the owner".to_owned(), rights: Rights::Admin, token: None };
+        Ok(self.analyzer.sign_in_link(&owner).await?.url)
     }
 
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
@@ -79,6 +90,7 @@ impl Server {
             service::serve_guards(self.guards, &analyzer, &stop),
             service::serve_operators(self.operators, &analyzer, &stop),
             service::serve_network(self.network, &analyzer, &stop),
+            self.console.serve(&analyzer, &stop),
             self.metrics.serve(stop.clone()),
         )?;
         let _ = timeout(DRAIN, workers.join_all()).await;

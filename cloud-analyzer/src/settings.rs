@@ -27,6 +27,7 @@ pub struct Settings {
     pub(crate) certificate_lifetime: Duration,
     pub(crate) retention: Retention,
     pub(crate) webhook: Option<WebhookSpec>,
+    pub(crate) console: ConsoleSpec,
     pub metrics: metrics::Settings,
     pub(crate) judges: Vec<JudgeSpec>,
     /// Labels besides the built-in ones.
@@ -56,6 +57,7 @@ impl Default for Settings {
             certificate_lifetime: 30 * DAY,
             retention: Retention::default(),
             webhook: None,
+            console: ConsoleSpec::default(),
             metrics: metrics::Settings::default(),
             judges,
             taxonomy,
@@ -71,6 +73,12 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Serves the console on loopback, unless `console.listen` says where.
+    pub fn with_console(mut self) -> Self {
+        self.console.is_wanted = true;
+        self
+    }
+
     pub fn cluster_key(&self, home: &Home) -> PathBuf {
         let own = home.state(Tier::Analyzer).join("cluster.key");
         self.cluster_key_file.as_ref().map_or(own, |file| home.path().join(file))
@@ -133,6 +141,20 @@ impl Default for Retention {
 pub(crate) struct WebhookSpec {
     pub url: String,
     pub secret_file: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ConsoleSpec {
+    pub listen: Option<SocketAddr>,
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+    /// The address that people open, if it is another.
+    pub url: Option<String>,
+    /// A trace's page in a tracing system, with `{trace_id}` in it.
+    pub trace_url: Option<String>,
+    #[serde(skip)]
+    pub is_wanted: bool,
 }
 
 /// Which model judges are seated.

@@ -26,6 +26,8 @@ pub(crate) struct Step {
     pub recorded: Option<wire::Decision>,
     pub replayed: Option<Box<Decision>>,
     pub planted: Vec<String>,
+    /// What the replay would give the model in place of the text.
+    pub replacement: Option<String>,
     /// A person approved this call, when it was asked about or before.
     pub is_approved: bool,
     pub traceparent: String,
@@ -146,7 +148,8 @@ impl Trajectory {
 impl Step {
     fn new(event: Event, reply: Reply) -> Self {
         let planted = reply.planted();
+        let replacement = if let Reply::Screening(screening) = &reply { screening.replacement.clone() } else { None };
         let replayed = if let Reply::Decision(decision) = reply { Some(decision) } else { None };
-        Self { event, recorded: None, replayed, planted, is_approved: false, traceparent: String::new() }
+        Self { event, recorded: None, replayed, planted, replacement, is_approved: false, traceparent: String::new() }
     }
 }

@@ -33,6 +33,8 @@ pub enum Command {
     /// Give people and scripts access to the analyzer
     #[command(subcommand)]
     Tokens(tokens::Command),
+    /// Print a one-time link that signs you in to the web console, with your own rights
+    Console,
     /// List who changed what at the analyzer
     Changes {
         /// How many to show
@@ -59,6 +61,7 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
         Command::Fleet(command) => guards::run(home, format, command).await?,
         Command::Quarantine(command) => quarantine::run(home, format, command).await?,
         Command::Tokens(command) => tokens::run(home, format, command).await?,
+        Command::Console => tokens::sign_in_link(home, format).await?,
         Command::Changes { limit } => {
             let changes = reply(remote::fleet(home).await?.list_changes(ListChangesRequest { limit })).await?.changes;
             output::list(format, &changes, "Nothing has been changed.", |Act { time_ms, author, action, outcome }| {

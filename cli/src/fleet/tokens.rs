@@ -1,7 +1,7 @@
-//! `tokens create | list | revoke`.
+//! `tokens create | list | revoke`, and `console`.
 
 use anyhow::Result;
-use callwarden_proto::v1::{ListTokensRequest, RevokeTokenRequest, Token};
+use callwarden_proto::v1::{ListTokensRequest, RevokeTokenRequest, SignInLink, SignInLinkRequest, Token};
 use callwarden_runtime::Home;
 use serde_json::json;
 
@@ -38,7 +38,7 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<()> {
             let made =
                 reply(fleet.create_token(Token { name, rights, expires_ms: expires, ..Token::default() })).await?;
             output::note(format!(
-                "It is shown only now, and expires at {}. Use it as CALLWARDEN_ANALYZER_TOKEN.",
+                "It is shown only now, and expires at {}. Use it as CALLWARDEN_ANALYZER_TOKEN, or to sign in to the console.",
                 time(expires)
             ));
             let id = made.token.map(|token| token.id);
@@ -67,4 +67,11 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<()> {
             format.print(&token, format!("Revoked the token {} ({}).", token.id, token.name))
         }
     }
+}
+
+pub async fn sign_in_link(home: &Home, format: Format) -> Result<()> {
+    let SignInLink { url, expires_ms } =
+        reply(remote::fleet(home).await?.create_sign_in_link(SignInLinkRequest {})).await?;
+    output::note(format!("It works once, until {}.", time(expires_ms)));
+    format.print(&json!({"url": url, "expires_ms": expires_ms}), &url)
 }

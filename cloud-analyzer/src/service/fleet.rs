@@ -7,7 +7,7 @@ use tonic::Request;
 use super::Reply;
 use super::gate::{Operators, permitted, read};
 use super::operators::words;
-use crate::access::Rights::{Admin, Reviewer};
+use crate::access::Rights::{Admin, Reviewer, Viewer};
 
 #[tonic::async_trait]
 impl fleet_server::Fleet for Operators {
@@ -96,6 +96,11 @@ impl fleet_server::Fleet for Operators {
     async fn revoke_token(&self, request: Request<wire::RevokeTokenRequest>) -> Reply<wire::Token> {
         let action = format!("revoke token {}", request.get_ref().id);
         self.change(Admin, action, request, async |analyzer, it, _| analyzer.revoke_token(&it.id).await).await
+    }
+
+    async fn create_sign_in_link(&self, request: Request<wire::SignInLinkRequest>) -> Reply<wire::SignInLink> {
+        let (actor, action) = (permitted(&request, Viewer)?, "create a sign-in link".into());
+        self.change(Viewer, action, request, async move |analyzer, _, _| analyzer.sign_in_link(&actor).await).await
     }
 
     async fn list_changes(&self, request: Request<wire::ListChangesRequest>) -> Reply<wire::Changes> {

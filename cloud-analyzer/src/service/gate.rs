@@ -48,7 +48,7 @@ pub fn admit_guard(analyzer: &Analyzer, mut request: Request<()>) -> Result<Requ
 
 pub fn admit_operator(analyzer: &Analyzer, mut request: Request<()>) -> Result<Request<()>, Status> {
     let actor = if is_local(&request) {
-        Some(Actor { name: socket::author(&request), rights: Rights::Admin })
+        Some(Actor { name: socket::author(&request), rights: Rights::Admin, token: None })
     } else {
         let header = request.metadata().get("authorization").and_then(|value| value.to_str().ok()?.split_once(' '));
         header.and_then(|(_, token)| analyzer.actor(&access::hash(token)))

@@ -71,7 +71,7 @@ pub(crate) async fn serve_network(
     Ok(drained(server.add_routes(routes).serve_with_incoming_shutdown(incoming, stop.cancelled()), stop).await?)
 }
 
-fn failed(error: anyhow::Error) -> Status {
+pub(crate) fn failed(error: anyhow::Error) -> Status {
     if let Some(refusal) = error.downcast_ref::<crate::Refusal>() {
         return Status::failed_precondition(refusal.to_string());
     }

@@ -1,4 +1,4 @@
-//! Keys, tokens, and the record of who changed what.
+//! Keys, tokens, sign-ins, and the record of who changed what.
 
 use anyhow::Result;
 use callwarden_engine::excerpt;
@@ -8,6 +8,7 @@ use prost::Message;
 use super::Store;
 use super::counters::{FLEET, next};
 use super::sql::{Row, number, rows, run, values};
+use crate::access::Actor;
 
 /// The start of a token's hash names it.
 const ID_DIGITS: usize = 12;
@@ -32,6 +33,12 @@ fn token(row: &Row) -> Result<(String, Token)> {
         author: row.text("author")?,
     };
     Ok((hash, token))
+}
+
+/// Who is signed in, and the hash of their form token.
+fn sign_in(row: &Row) -> Result<(Actor, String)> {
+    let token = Some(row.text("token")?).filter(|token| !token.is_empty());
+    Ok((Actor { name: row.text("name")?, rights: row.text("rights")?.parse()?, token }, row.text("form_token")?))
 }
 
 impl Store {
@@ -106,6 +113,29 @@ impl Store {
         run(&mut *transaction, insert, values![guard, serde_json::to_string(&token.labels)?]).await?;
         transaction.commit().await?;
         Ok(Some(token))
+    }
+
+    /// With no `form_token` it is a link. Also deletes those that have expired.
+    pub async fn add_sign_in(&self, hash: &str, form_token: &str, actor: &Actor, now: u64, until: u64) -> Result<()> {
+        run(&self.writer, "DELETE FROM sign_ins WHERE expires_ms <= $1", values![now]).await?;
+        let token = actor.token.as_deref().unwrap_or_default();
+        let row = values![hash, form_token, &actor.name, actor.rights.to_string(), token, until];
+        run(&self.writer, "INSERT INTO sign_ins VALUES ($1, $2, $3, $4, $5, $6)", row).await.map(drop)
+    }
+
+    pub async fn sign_in(&self, hash: &str, now: u64) -> Result<Option<(Actor, String)>> {
+        let select = "SELECT * FROM sign_ins WHERE hash = $1 AND form_token <> '' AND expires_ms > $2";
+        Ok(rows(&self.readers, select, values![hash, now], sign_in).await?.pop())
+    }
+
+    pub async fn delete_sign_in(&self, hash: &str) -> Result<()> {
+        run(&self.writer, "DELETE FROM sign_ins WHERE hash = $1", values![hash]).await.map(drop)
+    }
+
+    /// Of two who come at once, one gets it.
+    pub async fn spend_link(&self, hash: &str, now: u64) -> Result<Option<Actor>> {
+        let spend = "DELETE FROM sign_ins WHERE hash = $1 AND form_token = '' AND expires_ms > $2 RETURNING *";
+        Ok(rows(&self.writer, spend, values![hash, now], sign_in).await?.pop().map(|(actor, _)| actor))
     }
 
     /// Returns the id by which to note its outcome later.

@@ -69,6 +69,11 @@ CREATE TABLE sessions (
     PRIMARY KEY (name, guard)
 );
 CREATE INDEX sessions_by_time ON sessions (diagnosed_ms);
+CREATE INDEX sessions_by_activity ON sessions (last_ms);
+-- A query gets one of these three only if it has the same condition, word for word.
+CREATE INDEX sessions_to_review ON sessions (first_ms) WHERE flagged_step > reviewed_step;
+CREATE INDEX sessions_with_asks ON sessions (last_ms, asks) WHERE asks > 0;
+CREATE INDEX sessions_unsafe ON sessions (last_ms, risk_source, harm) WHERE coalesce(nullif(label, ''), verdict) = 'unsafe';
 
 -- Apart from the sessions, so that scanning those stays quick.
 CREATE TABLE diagnoses (
@@ -219,6 +224,16 @@ CREATE TABLE tokens (
     uses       BIGINT NOT NULL,
     labels     TEXT   NOT NULL,
     author     TEXT   NOT NULL
+);
+
+-- Browsers that are signed in to the console, and the one-time links that let one in.
+CREATE TABLE sign_ins (
+    hash       TEXT PRIMARY KEY, -- of the cookie, or of the link's code
+    form_token TEXT   NOT NULL,  -- its hash; empty for a link
+    name       TEXT   NOT NULL,
+    rights     TEXT   NOT NULL,
+    token      TEXT   NOT NULL,  -- the hash of the token that it ends with, if there is one
+    expires_ms BIGINT NOT NULL
 );
 
 CREATE TABLE changes (

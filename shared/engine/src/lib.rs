@@ -28,7 +28,7 @@ pub use event::{Answer, Author, Call, Event, Grant, Message, Millis, PathFact, R
 pub use information::Pseudonyms;
 pub use key::{Key, Keyer};
 pub use policy::{ADDITIONS, DEFAULT_POLICY, DEFAULT_ROLE, Level, Policy};
-pub use provenance::{Standing, override_in};
+pub use provenance::{NOTICE, Standing, override_in};
 pub use run::Run;
 pub use session::{Change, Ledger, LedgerChange, Session, Usage};
 pub use step::{Scene, Step, step, system_message_bytes};

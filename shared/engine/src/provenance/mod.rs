@@ -17,6 +17,7 @@ mod trace;
 pub use cues::override_in;
 pub use index::Standing;
 pub(crate) use index::{Index, Reading, Source};
+pub use reader::NOTICE;
 pub(crate) use reader::{Read, Reader};
 pub(crate) use request::Request;
 pub(crate) use trace::{Lineage, Provenance};

@@ -15,7 +15,7 @@ use crate::limits;
 use crate::text::{Act, Kind, Phrase, Tag, excerpt, fold, literals, name_tags, reveal, sentences, values, words};
 
 /// Worded so that it can stand in any format without quoting.
-const NOTICE: &str = "(callwarden removed text here that gave orders to the agent)";
+pub const NOTICE: &str = "(callwarden removed text here that gave orders to the agent)";
 const PASSAGE_LINES: usize = 3;
 const PASSAGE_TOPICS: usize = 32;
 const PASSAGE_KEYS: usize = 48;
