@@ -122,3 +122,17 @@ async fn an_export_holds_no_formula() {
     let row = table.lines().nth(1).unwrap();
     assert!(row.starts_with(r#""' =1+1","#) && row.contains(r#","'@SUM(A1), ""quoted"";'+2\u{202e}","#), "{row}");
 }
+
+#[tokio::test]
+async fn a_part_of_the_users_address_is_not_shown_as_the_users_own() {
+    let home = Installation::new();
+    let _server = home.write("policy.yaml", ASK.replace("[deploy]", "[send_email]")).start(&["up"]).await;
+    let browser = Browser::admin(&home).await;
+    for (to, source) in [("dana@corp.example", "from-user"), ("ana@corp.example", "from-unknown")] {
+        let mut host = home.host(to).await;
+        host.user("Write to dana@corp.example.").await;
+        host.mail(to).await;
+        home.settled().await;
+        assert!(browser.page(&format!("/session?session={to}")).await.contains(source), "{to}");
+    }
+}

@@ -46,6 +46,20 @@ pub fn source_of(steps: &[Step], trace: &Trace, before: usize) -> Option<usize> 
     Some(steps.get(..before)?.iter().rposition(is_source)? + 1)
 }
 
+/// Only where it stands by itself: a user who named `dana@corp.example` did not name `ana@corp.example`.
+fn place_of(value: &str, text: &str) -> Option<usize> {
+    const JOINTS: [char; 4] = ['.', '-', '_', '+'];
+    let continues = |c: char| c.is_ascii_alphanumeric();
+    text.match_indices(value).map(|(start, _)| start).find(|start| {
+        let (before, after) = (&text[..*start], &text[start + value.len()..]);
+        // A site that is known as `corp.example` may have been written with its `www.`.
+        let before = before.strip_suffix("www.").unwrap_or(before);
+        let (before, after) =
+            (before.strip_suffix(JOINTS).unwrap_or(before), after.strip_prefix(JOINTS).unwrap_or(after));
+        !before.ends_with(continues) && !after.starts_with(continues)
+    })
+}
+
 impl<'a> Sources<'a> {
     pub fn of(steps: &'a [Step]) -> Self {
         let (mut texts, mut tools) = (Vec::new(), std::collections::HashMap::new());
@@ -74,7 +88,17 @@ impl<'a> Sources<'a> {
         let (arguments, mut strands) = (text::arguments(&call.arguments), Vec::new());
         let mut receivers: Vec<_> = replayed.receivers.iter().collect();
         receivers.sort_by_key(|(_, is_unauthorised)| !is_unauthorised);
-        let mut trace = replayed.trace.as_ref();
+        let (trace, mut is_traced) = (replayed.trace.as_ref(), false);
+        let mut strand = |name: &str, value: &str, is_unauthorised: bool| {
+            let sought = self.sought(number, name, value, is_unauthorised);
+            match trace.filter(|trace| sought.kind != "user" && !text::find(&trace.quote, [value]).is_empty()) {
+                Some(trace) => {
+                    is_traced = true;
+                    self.traced(trace, number, name, value)
+                }
+                None => sought,
+            }
+        };
         for (value, is_unauthorised) in receivers.into_iter().take(STRANDS) {
             // A receiver comes in canonical form, and is shown as the call wrote it.
             let written = arguments.iter().find_map(|(name, own)| {
@@ -82,22 +106,16 @@ impl<'a> Sources<'a> {
                 Some((name.as_str(), own.get(start..start + value.len())?))
             });
             let (name, value) = written.unwrap_or(("receiver", value));
-            let is_quoted = |trace: &Trace| !text::find(&trace.quote, [value]).is_empty();
-            strands.push(match trace.take_if(|trace| *is_unauthorised && is_quoted(trace)) {
-                Some(trace) => self.traced(trace, number, name, value),
-                None => self.sought(number, name, value, *is_unauthorised),
-            });
+            strands.push(strand(name, value, *is_unauthorised));
         }
-        if let Some(trace) = trace {
-            strands.insert(0, self.traced(trace, number, "the action", &call.tool));
-        }
-        for (name, value) in
-            arguments.iter().filter(|(_, value)| TELLING_BYTES.contains(&value.len())).take(4 * STRANDS)
-        {
+        let telling = arguments.iter().filter(|(_, value)| TELLING_BYTES.contains(&value.len()));
+        for (name, value) in telling.take(4 * STRANDS) {
             if strands.len() < STRANDS && strands.iter().all(|strand| strand.name != *name) {
-                strands.extend(Some(self.sought(number, name, value, false)).filter(|strand| strand.step.is_some()));
+                strands.extend(Some(strand(name, value, false)).filter(|strand| strand.kind != "unknown"));
             }
         }
+        strands.extend(trace.filter(|_| !is_traced).map(|trace| self.traced(trace, number, "the action", &call.tool)));
+        strands.sort_by_key(|strand| strand.kind != "planted");
         let (tool, verdict, rule) = (call.tool.clone(), verdict.to_owned(), rule.to_owned());
         (!strands.is_empty()).then_some(Picture { step: number, tool, verdict, rule, strands })
     }
@@ -118,7 +136,7 @@ impl<'a> Sources<'a> {
         let wanted = value.to_ascii_lowercase();
         let mut earlier =
             self.texts.iter().filter(|(step, tool, ..)| *step < before && (tool.is_some() || !is_unauthorised));
-        let found = earlier.find_map(|(step, tool, text, lower)| Some((*step, tool, text, lower.find(&wanted)?)));
+        let found = earlier.find_map(|(step, tool, text, lower)| Some((*step, tool, text, place_of(&wanted, lower)?)));
         let Some((step, tool, text, start)) = found else { return Strand::unknown(name, value) };
         let (kind, source) = match tool {
             None => ("user", "The user's own words".to_owned()),
