@@ -96,6 +96,11 @@ test("a call that someone else answers keeps its place, so that no other slides 
   await home.settled();
   await open("/approvals");
   const second = page.locator("article").nth(1);
+  const atFirst = await second.locator("form").evaluate((form) => {
+    form.parentElement.append(form);
+    return getComputedStyle(form).pointerEvents;
+  });
+  assert.equal(atFirst, "none", "a form that has just appeared takes no click");
   const before = await second.boundingBox();
   await home.run("reject", first.approvalId);
   await sees("No longer waiting");
