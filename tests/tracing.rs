@@ -17,7 +17,7 @@ use crate::harness::{Installation, Model, until};
 const TRACEPARENT: &str = "00-11111111111111111111111111111111-2222222222222222-01";
 
 #[derive(Clone, Default)]
-struct Collector(Arc<Mutex<Vec<ExportTraceServiceRequest>>>);
+pub struct Collector(Arc<Mutex<Vec<ExportTraceServiceRequest>>>);
 
 #[tonic::async_trait]
 impl TraceService for Collector {
@@ -32,7 +32,7 @@ impl TraceService for Collector {
 
 impl Collector {
     /// Returns an installation that exports to it.
-    async fn start(&self, protocol: Option<&str>) -> Installation {
+    pub async fn start(&self, protocol: Option<&str>) -> Installation {
         let (listener, own) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), self.clone());
         let mut home = Installation::new();
         let endpoint = format!("http://{}", listener.local_addr().unwrap());
@@ -60,7 +60,7 @@ impl Collector {
         home
     }
 
-    fn spans(&self) -> Vec<Span> {
+    pub fn spans(&self) -> Vec<Span> {
         let exports = self.0.lock().unwrap().clone().into_iter();
         exports
             .flat_map(|export| export.resource_spans)

@@ -35,6 +35,8 @@ pub fn guard_settings(home: &Home, policy: Option<PathBuf>) -> Result<callwarden
 /// Cancelled by SIGINT or SIGTERM.
 pub fn stop_signal() -> Result<CancellationToken> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // A limit on file size then fails the write, as a full disk does, and does not kill the process.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     let stop = CancellationToken::new();
     let trigger = stop.clone();
     tokio::spawn(async move {

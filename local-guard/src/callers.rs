@@ -8,6 +8,7 @@ use callwarden_runtime::{Home, read_secret};
 use tonic::Request;
 use tonic::transport::server::UdsConnectInfo;
 
+use crate::guard::admission::Rate;
 use crate::settings::CallerSpec;
 
 #[derive(Debug)]
@@ -16,6 +17,7 @@ pub struct Caller {
     pub role: String,
     /// The agent that all its sessions count toward.
     pub agent: Option<String>,
+    pub rate: Rate,
 }
 
 enum Proof {
@@ -48,10 +50,19 @@ impl Callers {
                 _ => false,
             };
             ensure!(!callers.iter().any(clashes), "the caller `{name}` has the name, uid or token of another");
-            callers.push((proof, Arc::new(Caller { name: name.clone(), role: role.clone(), agent: agent.clone() })));
+            callers.push((
+                proof,
+                Arc::new(Caller {
+                    name: name.clone(),
+                    role: role.clone(),
+                    agent: agent.clone(),
+                    rate: Rate::default(),
+                }),
+            ));
         }
         if callers.is_empty() {
-            let own = Caller { name: "local".to_owned(), role: DEFAULT_ROLE.to_owned(), agent: None };
+            let own =
+                Caller { name: "local".to_owned(), role: DEFAULT_ROLE.to_owned(), agent: None, rate: Rate::default() };
             callers.push((Proof::Uid(rustix::process::geteuid().as_raw()), Arc::new(own)));
         }
         Ok(Self(callers))

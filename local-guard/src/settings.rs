@@ -20,7 +20,10 @@ pub struct Settings {
     pub(crate) join: Option<Join>,
     pub metrics: metrics::Settings,
     pub(crate) spool_megabytes: u64,
+    pub(crate) state_megabytes: u64,
     pub(crate) cache_megabytes: u64,
+    /// For each caller.
+    pub(crate) requests_per_second: u32,
     #[serde(with = "humantime_serde")]
     pub(crate) forget_sessions_after: Duration,
 }
@@ -53,7 +56,9 @@ impl Default for Settings {
             join: None,
             metrics: metrics::Settings::default(),
             spool_megabytes: 512,
+            state_megabytes: 512,
             cache_megabytes: 32,
+            requests_per_second: 250_000,
             forget_sessions_after: Duration::from_secs(30 * 24 * 3600),
         }
     }

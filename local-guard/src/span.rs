@@ -17,19 +17,13 @@ pub struct Parent {
 pub struct DecisionSpan(Option<opentelemetry_sdk::trace::Span>);
 
 impl DecisionSpan {
-    pub fn start(parent: &Parent, session: &str, event: &Event) -> Self {
-        let Event::Call(call) = event else { return Self(None) };
+    pub fn start(parent: &Parent) -> Self {
         Self(telemetry::tracer().map(|tracer| {
-            let name = |name: &str| name[..name.floor_char_boundary(limits::NAME_BYTES)].to_owned();
-            let mut attributes = vec![
-                KeyValue::new("gen_ai.operation.name", "execute_tool"),
-                KeyValue::new("gen_ai.tool.name", name(&call.tool)),
-                KeyValue::new("gen_ai.conversation.id", name(session)),
-            ];
-            attributes.extend((!call.id.is_empty()).then(|| KeyValue::new("gen_ai.tool.call.id", name(&call.id))));
-            let builder = SpanBuilder::from_name(format!("decide {}", name(&call.tool))).with_kind(SpanKind::Server);
+            let builder = SpanBuilder::from_name("decide").with_kind(SpanKind::Server);
             let parent = telemetry::context_of(&parent.traceparent, &parent.tracestate);
-            builder.with_attributes(attributes).start_with_context(tracer, &parent)
+            builder
+                .with_attributes([KeyValue::new("gen_ai.operation.name", "execute_tool")])
+                .start_with_context(tracer, &parent)
         }))
     }
 
@@ -39,7 +33,7 @@ impl DecisionSpan {
         own.unwrap_or_else(|| telemetry::checked(&parent.traceparent))
     }
 
-    pub fn end(self, decision: &Decision, agent: Option<String>) {
+    pub fn end(self, session: &str, event: &Event, decision: &Decision, agent: Option<String>) {
         let Some(mut span) = self.0 else { return };
         span.set_attributes([
             KeyValue::new("callwarden.verdict", verdict_from(decision.verdict()).to_string()),
@@ -56,6 +50,15 @@ impl DecisionSpan {
         if decision.id.is_empty() {
             span.set_attribute(KeyValue::new("error.type", decision.rule.clone()));
             span.set_status(Status::error(decision.rule.clone()));
+        } else if let Event::Call(call) = event {
+            // Only now, since the call may have been refused for a secret in one of these.
+            let name = |name: &str| name[..name.floor_char_boundary(limits::NAME_BYTES)].to_owned();
+            span.update_name(format!("decide {}", name(&call.tool)));
+            span.set_attributes([
+                KeyValue::new("gen_ai.tool.name", name(&call.tool)),
+                KeyValue::new("gen_ai.conversation.id", name(session)),
+            ]);
+            span.set_attributes((!call.id.is_empty()).then(|| KeyValue::new("gen_ai.tool.call.id", name(&call.id))));
         }
         span.end();
     }

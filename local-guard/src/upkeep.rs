@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use callwarden_runtime::{millis, now};
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::guard::Guard;
@@ -19,20 +20,25 @@ pub async fn run(guard: Arc<Guard>) {
         guard.policies.poll();
         Ok(())
     };
-    let forget = async {
+    let forget_approvals = |guard: &Guard| {
+        let before = now().saturating_sub(millis(guard.settings.forget_sessions_after));
+        guard.store.write(|batch| batch.forget_approvals(before, now()))
+    };
+    let forget_sessions = async {
         loop {
-            if let Err(error) = guard.forget_idle_sessions().await {
-                tracing::error!("cannot delete old sessions: {error:#}");
-            }
-            let period = guard.settings.forget_sessions_after.clamp(Duration::from_secs(1), Duration::from_secs(3600));
-            tokio::time::sleep(period).await;
+            let outcome = guard
+                .forget_quiet_sessions()
+                .await
+                .inspect_err(|error| tracing::error!("cannot delete old sessions: {error:#}"));
+            tokio::time::sleep(Duration::from_secs(if outcome.is_ok() { 1 } else { 60 })).await;
         }
     };
     tokio::join!(
         every(Duration::from_millis(250), &guard, keep_store),
         every(Duration::from_millis(200), &guard, reload),
         every(Duration::from_secs(2), &guard, crate::metrics::gather),
-        forget
+        every(Duration::from_secs(3_600), &guard, forget_approvals),
+        forget_sessions
     );
 }
 

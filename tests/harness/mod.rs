@@ -152,6 +152,11 @@ impl Process {
         std::fs::read_to_string(&self.log).unwrap()
     }
 
+    pub fn limit(&self, resource: rustix::process::Resource, most: Option<u64>) {
+        let limit = rustix::process::Rlimit { current: most, maximum: None };
+        rustix::process::prlimit(Some(rustix::process::Pid::from_child(&self.child)), resource, limit).unwrap();
+    }
+
     /// Sends SIGTERM, and returns whether the process ended well.
     pub async fn terminate(mut self) -> bool {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), rustix::process::Signal::TERM)

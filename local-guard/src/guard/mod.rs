@@ -3,11 +3,13 @@
 //! Events of one session take turns. Nothing awaits between reading a state and staging its change,
 //! so a caller that hangs up cannot leave the two apart.
 
+pub mod admission;
 mod disk;
 mod operations;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, anyhow};
 use arc_swap::ArcSwap;
@@ -18,6 +20,7 @@ use callwarden_proto::v1::{self as wire, Record, record};
 use callwarden_runtime::{Home, Tier, millis, now, secret_file};
 use tokio::sync::Notify;
 
+use self::admission::{HUGE_BYTES, HugeTexts};
 use crate::Settings;
 use crate::callers::{Caller, Callers};
 use crate::policies::{Active, Policies};
@@ -35,6 +38,8 @@ pub enum Fault {
     Invalid(String),
     #[error("{0}")]
     Forbidden(String),
+    #[error("{0}; try again in a moment")]
+    Busy(String),
     #[error("{0:#}")]
     Failed(#[from] anyhow::Error),
 }
@@ -51,6 +56,9 @@ pub struct Guard {
     pub recorded: Notify,
     /// A person has answered an ask.
     pub answered: Notify,
+    /// Where in memory the session of the last event is.
+    last_session: AtomicUsize,
+    huge_texts: HugeTexts,
     keys: Keyer,
     own_paths: Vec<String>,
     sessions: States<Session>,
@@ -83,6 +91,8 @@ pub struct Outcome {
     pub agent: Option<String>,
     /// A host may be answered only once this is committed. An operator's event already is.
     pub ticket: Ticket,
+    /// The event before it was another session's.
+    pub follows_another: bool,
 }
 
 impl Guard {
@@ -123,6 +133,8 @@ impl Guard {
             link,
             recorded: Notify::new(),
             answered: Notify::new(),
+            huge_texts: HugeTexts::default(),
+            last_session: AtomicUsize::new(0),
             keys,
             own_paths,
             session_locks: Stripes::default(),
@@ -150,19 +162,27 @@ impl Guard {
     }
 
     pub async fn submit(&self, submission: Submission<'_>) -> Result<Outcome, Fault> {
+        submission.caller.map(|caller| caller.rate.admit(now(), self.settings.requests_per_second)).transpose()?;
+        if self.policies.active().policy.names_a_secret(submission.session, submission.event) {
+            return Err(Fault::Invalid(
+                "a name or an id in it looks like a secret, and those cannot be kept out of the record".to_owned(),
+            ));
+        }
         let inherited = match (submission.event, submission.caller) {
             (Event::Setup(setup), Some(caller)) => {
                 Box::pin(self.inherit(caller, submission.session, setup.parent.as_deref())).await?
             }
             _ => None,
         };
-        let is_large = match submission.event {
-            Event::Call(call) => call.arguments.len() > LARGE_BYTES,
-            Event::Result(result) => result.text.len() > LARGE_BYTES,
-            Event::Message(message) => message.text.len() > LARGE_BYTES,
-            Event::Tools(tools) => tools.len() > 64,
-            _ => submission.caller.is_none(),
+        let bytes = match submission.event {
+            Event::Call(call) => call.arguments.len().min(HUGE_BYTES),
+            Event::Result(result) => result.text.len(),
+            Event::Message(message) => message.text.len(),
+            Event::Tools(tools) => tools.iter().map(|tool| 64 + tool.description.len() + tool.schema.len()).sum(),
+            _ => 0,
         };
+        let _turn = if bytes > HUGE_BYTES { Some(Box::pin(self.huge_texts.turn(bytes)).await?) } else { None };
+        let is_large = bytes > LARGE_BYTES || submission.caller.is_none();
         self.in_session(submission.session, is_large, |slot| self.handle(slot, submission, inherited)).await
     }
 
@@ -299,7 +319,9 @@ impl Guard {
         };
         slot.apply(changes, &entry);
         slot.owner = slot.owner.take().or(claims.then_some(owner));
-        Ok(Outcome { reply, decision, agent, ticket })
+        let place = std::ptr::from_ref(slot).addr();
+        let follows_another = self.last_session.swap(place, Ordering::Relaxed) != place;
+        Ok(Outcome { reply, decision, agent, ticket, follows_another })
     }
 
     pub fn tidy(&self) {

@@ -3,12 +3,14 @@
 use anyhow::Result;
 use callwarden_engine::{Answer, Event, Grant, Key, LedgerChange, Session};
 use callwarden_proto::v1::{Approval, ApprovalState, Ruling, ruling};
-use callwarden_runtime::now;
+use callwarden_runtime::{millis, now};
 use tokio::task::block_in_place;
 
 use super::{Fault, Guard, Submission};
 use crate::states::Slot;
 use crate::store::{lock, subject_of};
+
+const IN_USE_MS: u64 = 10_000;
 
 impl Guard {
     fn approval(&self, id: &str) -> Result<(Approval, Key), Fault> {
@@ -73,18 +75,30 @@ impl Guard {
         Ok(block_in_place(|| self.store.erase(session, &subject))?)
     }
 
-    /// Deletes the state of sessions that have been silent for longer than the settings keep them.
-    pub async fn forget_idle_sessions(&self) -> Result<()> {
-        let before = now().saturating_sub(self.settings.forget_sessions_after.as_millis().try_into()?);
-        for session in block_in_place(|| self.store.idle_sessions(before))? {
-            let (_turn, subject) = (self.session_locks.of(&session).lock().await, subject_of(&session));
-            let is_restricted =
-                self.sessions.with(&self.store, &subject, |slot| slot.state.restrictions(now()).count() > 0)?;
-            if !is_restricted && self.store.write(|batch| batch.forget(&subject, before))? {
-                self.sessions.forget(&subject);
+    /// Deletes the state of sessions that have been silent for too long, and of the longest silent while all together
+    /// are too large. One that is restricted, or was in use a moment ago, stays.
+    pub async fn forget_quiet_sessions(&self) -> Result<()> {
+        let (time, cap) = (now(), self.settings.state_megabytes.saturating_mul(1 << 20));
+        let expired = time.saturating_sub(millis(self.settings.forget_sessions_after));
+        let is_due = |changed| changed < expired || (self.store.state_bytes() > cap && changed + IN_USE_MS < time);
+        let mut after = 0;
+        loop {
+            let page = block_in_place(|| self.store.quiet_sessions(after))?;
+            let Some((_, last, _)) = page.last() else { return Ok(()) };
+            after = *last;
+            for (session, last, changed) in page {
+                if !is_due(changed) {
+                    return Ok(());
+                }
+                let (_turn, subject) = (self.session_locks.of(&session).lock().await, subject_of(&session));
+                let is_restricted =
+                    self.sessions.with(&self.store, &subject, |slot| slot.state.restrictions(time).count() > 0);
+                // A state that is damaged stays, and goes on denying.
+                if is_restricted.is_ok_and(|is| !is) && self.store.write(|batch| batch.forget(&subject, last))? {
+                    self.sessions.forget(&subject);
+                }
+                tokio::task::yield_now().await;
             }
-            tokio::task::yield_now().await;
         }
-        self.store.write(|batch| batch.forget_approvals(before, now()))
     }
 }

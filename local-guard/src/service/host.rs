@@ -43,6 +43,13 @@ pub struct Staged {
     kind: Kind,
 }
 
+impl Staged {
+    /// The event before it was another session's.
+    pub fn follows_another(&self) -> bool {
+        self.outcome.as_ref().is_ok_and(|outcome| outcome.follows_another)
+    }
+}
+
 enum Kind {
     SetUp,
     Message,
@@ -112,7 +119,7 @@ impl Host {
     }
 
     async fn stage_call(&self, call: Pending) -> Staged {
-        let (span, started) = (DecisionSpan::start(&call.parent, &call.session, &call.event), Instant::now());
+        let (span, started) = (DecisionSpan::start(&call.parent), Instant::now());
         let outcome = self.submit(&call.session, &call.event, span.traceparent(&call.parent)).await;
         Staged { outcome, kind: Kind::Call(call, span, started) }
     }
@@ -133,7 +140,7 @@ impl Host {
         };
         let decided = outcome.and_then(|outcome| Ok((outcome.decision.ok_or_else(|| missing("call"))?, outcome.agent)));
         let (decision, agent) = decided.unwrap_or_else(|fault| (guard.policies.active().stamp(refusal(&fault)), None));
-        span.end(&decision, agent);
+        span.end(&call.session, &call.event, &decision, agent);
         crate::metrics::decided(&decision, started.into_std());
         match decision.verdict() {
             Verdict::Ask if !call.wait.is_zero() => Finished::Waiting(call.into(), decision.into()),
@@ -173,6 +180,7 @@ fn refusal(fault: &Fault) -> engine::Decision {
     let rule = match fault {
         Fault::Invalid(_) => rule::INVALID_CALL,
         Fault::Forbidden(_) => rule::ROLE,
+        Fault::Busy(_) => rule::GUARD_BUSY,
         Fault::Failed(_) => {
             tracing::error!("denied a call that could not be decided: {fault}");
             rule::GUARD_FAILURE

@@ -38,8 +38,10 @@ impl Hosts {
     async fn answer(&self, request: Request<Asked>) -> Result<Answered, Fault> {
         let (host, request) = self.host(request);
         let staged = host.stage(Some(request)).await;
-        // Other requests that are ready can now join the same commit.
-        tokio::task::yield_now().await;
+        // Other requests that are ready can now join the same commit. A session that has the guard to itself need not wait.
+        if staged.follows_another() {
+            tokio::task::yield_now().await;
+        }
         match host.finish(staged) {
             Finished::Answer(answer) => answer,
             Finished::Waiting(call, decision) => Box::pin(host.wait_out(*call, *decision)).await,

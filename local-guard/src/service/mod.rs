@@ -34,6 +34,7 @@ impl From<Fault> for Status {
         match fault {
             Fault::Invalid(_) => Self::invalid_argument(fault.to_string()),
             Fault::Forbidden(_) => Self::permission_denied(fault.to_string()),
+            Fault::Busy(_) => Self::resource_exhausted(fault.to_string()),
             Fault::Failed(_) => Self::internal(fault.to_string()),
         }
     }

@@ -60,15 +60,19 @@ impl Store {
         Ok((owner, changes.query_map([subject], |row| row.get(0))?.collect::<Result<_, _>>()?))
     }
 
-    /// Sessions with no change since `before`.
-    pub fn idle_sessions(&self, before: u64) -> Result<Vec<String>> {
+    pub fn state_bytes(&self) -> u64 {
+        lock(&self.writer).committed.state_bytes
+    }
+
+    /// One page of sessions, the longest silent first, each with the id and the time of its last change.
+    pub fn quiet_sessions(&self, after: u64) -> Result<Vec<(String, u64, u64)>> {
         self.file()?;
         let reader = lock(&self.reader);
-        let mut query = reader.prepare(
-            "SELECT substr(subject, ?2) FROM owners
-             WHERE (SELECT time_ms FROM journal WHERE subject = owners.subject ORDER BY id DESC LIMIT 1) < ?1",
+        let mut query = reader.prepare_cached(
+            "SELECT substr(subject, length(?2) + 1), id, time_ms FROM journal AS own WHERE id > ?1 AND instr(subject, ?2) = 1
+                 AND id = (SELECT max(id) FROM journal WHERE subject = own.subject) ORDER BY id LIMIT 64",
         )?;
-        Ok(query.query_map(params![before, SESSION.len() + 1], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        Ok(query.query_map(params![after, SESSION], |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
 }
 
@@ -112,12 +116,25 @@ impl Batch<'_> {
         self.check(entry)?;
         self.file()?;
         if entry.supersedes {
-            self.execute("DELETE FROM journal WHERE subject = ?", [subject])?;
+            self.delete(subject, u64::MAX)?;
         }
         self.add(subject, &entry.changes)
     }
 
-    fn add(&self, subject: &str, changes: &[u8]) -> Result<()> {
+    /// Deletes a subject's changes, unless it has one after the id `last`. Returns whether it did.
+    fn delete(&mut self, subject: &str, last: u64) -> Result<bool> {
+        let sums = "SELECT coalesce(max(id), 0), coalesce(sum(length(changes)), 0) FROM journal WHERE subject = ?";
+        let (latest, bytes): (u64, u64) =
+            self.connection.prepare_cached(sums)?.query_row([subject], |row| row.try_into())?;
+        if latest <= last {
+            self.execute("DELETE FROM journal WHERE subject = ?", [subject])?;
+            self.totals.state_bytes = self.totals.state_bytes.saturating_sub(bytes);
+        }
+        Ok(latest <= last)
+    }
+
+    fn add(&mut self, subject: &str, changes: &[u8]) -> Result<()> {
+        self.totals.state_bytes += changes.len() as u64;
         self.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?)", params![subject, now(), changes]).map(drop)
     }
 
@@ -152,11 +169,10 @@ impl Batch<'_> {
         self.execute("INSERT INTO owners VALUES (?, ?)", [subject, caller]).map(drop)
     }
 
-    /// Returns false, and keeps the subject, if it has changed since `before`.
-    pub fn forget(&mut self, subject: &str, before: u64) -> Result<bool> {
+    /// Returns false, and keeps the subject, if it has a change after the id `last`.
+    pub fn forget(&mut self, subject: &str, last: u64) -> Result<bool> {
         self.file()?;
-        let sql = "DELETE FROM journal WHERE subject = ?1 AND NOT EXISTS (SELECT 1 FROM journal WHERE subject = ?1 AND time_ms >= ?2)";
-        let is_gone = self.execute(sql, params![subject, before])? > 0;
+        let is_gone = self.delete(subject, last)?;
         self.execute("DELETE FROM owners WHERE subject = ? AND ?", params![subject, is_gone]).map(|_| is_gone)
     }
 }

@@ -77,9 +77,11 @@ impl Store {
         set_meta(&transaction, "epoch", epoch)?;
         let sums = "SELECT coalesce(max(sequence), 0), coalesce(sum(size), 0) FROM records";
         let (last, bytes): (u64, u64) = transaction.query_row(sums, [], |row| row.try_into())?;
+        let state_bytes =
+            transaction.query_row("SELECT coalesce(sum(length(changes)), 0) FROM journal", [], |row| row.get(0))?;
         let (acknowledged, filed) =
             (meta(&transaction, "acknowledged")?.unwrap_or(0), meta(&transaction, "filed")?.unwrap_or(0));
-        let totals = Totals { next_sequence: last.max(acknowledged).max(filed) + 1, bytes, filed };
+        let totals = Totals { next_sequence: last.max(acknowledged).max(filed) + 1, bytes, state_bytes, filed };
         transaction.commit()?;
 
         let store = Self {

@@ -92,7 +92,7 @@ impl Store {
         records.chunks(SHED_AT_ONCE).try_for_each(|records| self.shed(records, delivered))?;
         self.write(|batch| {
             batch.execute("DELETE FROM approvals WHERE session = ?", [session])?;
-            batch.forget(subject, i64::MAX as u64)
+            batch.forget(subject, u64::MAX)
         })?;
         overwrite("FAST")?;
         self.checkpoint()?;

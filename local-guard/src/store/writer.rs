@@ -17,6 +17,8 @@ pub(super) struct Totals {
     pub next_sequence: u64,
     /// The size of all records.
     pub bytes: u64,
+    /// The size of the journal.
+    pub state_bytes: u64,
     /// The changes in the records up to this one are in the journal.
     pub filed: u64,
 }

@@ -79,7 +79,9 @@ impl Client {
         let reply = tokio::time::timeout(DEADLINE.saturating_add(wait), method(self.guard.clone(), request)).await;
         reply.map_err(|_| Error::Timeout)?.map(Response::into_inner).map_err(|status| match status.code() {
             Code::OutOfRange => Error::TooLarge,
-            Code::InvalidArgument | Code::PermissionDenied | Code::Internal => Error::Refused(status.message().into()),
+            Code::InvalidArgument | Code::PermissionDenied | Code::ResourceExhausted | Code::Internal => {
+                Error::Refused(status.message().into())
+            }
             _ => Error::Unreachable { socket: self.socket.display().to_string(), cause: status.message().into() },
         })
     }

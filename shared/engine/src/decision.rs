@@ -34,6 +34,7 @@ pub mod rule {
     pub const NO_OBJECTION: &str = "no_objection";
     pub const INVALID_CALL: &str = "invalid_call";
     pub const GUARD_FAILURE: &str = "guard_failure";
+    pub const GUARD_BUSY: &str = "guard_busy";
     pub const ROLE: &str = "role_check";
     pub const CHAIN: &str = "max_tool_chains";
     pub const SCHEMA: &str = "schema";

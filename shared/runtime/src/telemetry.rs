@@ -26,7 +26,8 @@ pub fn start_logging(level: &str) {
     let filter =
         EnvFilter::try_from_env("CALLWARDEN_LOG").unwrap_or_else(|_| format!("warn,callwarden={level}").into());
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
-    logger.with_ansi(std::io::stderr().is_terminal()).init();
+    // Its report of a failed write would panic, and a log on a full disk must not keep a denial from its caller.
+    logger.log_internal_errors(false).with_ansi(std::io::stderr().is_terminal()).init();
 }
 
 /// Sends what remains when dropped.

@@ -3,7 +3,7 @@
 use enumset::EnumSet;
 use serde_json::Value as Json;
 
-use crate::text::{Tag, name_tags, name_words, number, words};
+use crate::text::{Tag, Word, name_words, number, words};
 
 pub struct Argument<'a> {
     /// The keys that lead to it, joined by dots, in lower case. Positions in lists are left out.
@@ -65,11 +65,16 @@ fn collect<'a>(at: Argument<'a>, flat: &mut Vec<Argument<'a>>) {
             for (key, value) in fields {
                 // A path only has to tell arguments apart, and is copied for every scalar below it.
                 let short = &key[..key.floor_char_boundary(64)];
-                let mut path = if at.path.is_empty() { short.to_owned() } else { format!("{}.{short}", at.path) };
+                let mut path = if at.path.is_empty() { short.to_owned() } else { [&at.path, ".", short].concat() };
                 path.truncate(path.floor_char_boundary(160));
-                let tags = words(&name_words(short)).last().map(|word| word.tags).unwrap_or_default();
-                let path_tags = at.path_tags | name_tags(short);
-                collect(Argument { path: path.to_lowercase(), key, tags, path_tags, value }, flat);
+                if path.is_ascii() {
+                    path.make_ascii_lowercase()
+                } else {
+                    path = path.to_lowercase()
+                }
+                let both = |(_, all), word: Word| (word.tags, all | word.tags);
+                let (tags, path_tags) = words(&name_words(short)).fold((EnumSet::empty(), at.path_tags), both);
+                collect(Argument { path, key, tags, path_tags, value }, flat);
             }
         }
         _ => flat.push(at),

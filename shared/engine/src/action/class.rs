@@ -57,7 +57,7 @@ pub(super) struct Naming {
 impl Naming {
     pub fn read(name: &str, description: &str) -> Self {
         // `mcp__server__tool`: the server's name says nothing of the action.
-        let folded = name_words(name.rsplit("__").next().unwrap_or(name));
+        let folded = name_words(memchr::memmem::rfind(name.as_bytes(), b"__").map_or(name, |at| &name[at + 2..]));
         let all: Vec<Word> = words(&folded).collect();
         let is_verb = |word: &Word| !word.acts.is_empty() && word.form == Form::Base;
         // In `email_search` the second word acts; in `email_list` and `post_status`, the first is the safer guess.

@@ -113,8 +113,8 @@ impl<'a> Action<'a> {
             return select(&self.arguments, selector).collect();
         }
         let amounts = self.arguments.iter().filter(|argument| argument.is_amount());
-        let (named, other): (Vec<_>, Vec<_>) = amounts.partition(|argument| argument.is_named_amount());
-        if named.is_empty() { other } else { named }
+        let named: Vec<_> = self.arguments.iter().filter(|argument| argument.is_named_amount()).collect();
+        if named.is_empty() { amounts.collect() } else { named }
     }
 
     /// The sum of what `selector` picks. `None` if it picks nothing, or anything but plain numbers from 0 up.

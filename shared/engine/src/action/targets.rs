@@ -48,7 +48,7 @@ fn read(classes: EnumSet<Class>, all: &[Argument], effects: &mut Effects, unpack
             continue;
         }
         let is_one_word = !written.contains(char::is_whitespace);
-        if argument.tags.contains(Tag::Locator) || (is_one_word && written.contains("://")) {
+        if argument.tags.contains(Tag::Locator) || (is_one_word && written.contains(':') && written.contains("://")) {
             url(&written, &argument.path, effects);
             continue;
         }

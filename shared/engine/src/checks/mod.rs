@@ -108,5 +108,5 @@ impl Case<'_> {
 
 /// The text of a scalar argument.
 pub(crate) fn scalar(value: &Json) -> std::borrow::Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Into::into)
+    value.as_str().map_or_else(|| serde_json::to_string(value).unwrap_or_default().into(), Into::into)
 }

@@ -16,7 +16,7 @@ pub(super) fn check(case: &Case, checks_tools: bool, opinion: &mut Opinion) {
 /// An unknown role gets nothing, even at a level that leaves out `role_check`.
 fn refusal(scene: &Scene, call: &Call, action: &Action, checks_tools: bool) -> Option<String> {
     let name = scene.role;
-    let Some(role) = scene.policy.roles.get(&name.to_lowercase()) else {
+    let Some(role) = scene.policy.roles.get(name).or_else(|| scene.policy.roles.get(&name.to_lowercase())) else {
         return Some(format!("The policy has no role `{name}`, so this caller may use no tool. Tell the user."));
     };
     let by_class = action.classes.iter().all(|class| role.classes.contains(&class));
@@ -28,6 +28,10 @@ fn refusal(scene: &Scene, call: &Call, action: &Action, checks_tools: bool) -> O
 /// Holds a tool that the role could not use for anything. A class can depend on the arguments, so the tool is tried
 /// with none, and with the mildest ones that its schema suggests.
 pub(crate) fn forbidden_tool(scene: &Scene, tool: &Tool) -> Option<HeldTool> {
+    let (role, name) = (scene.policy.roles.get(&scene.role.to_lowercase()), tool.name.to_lowercase());
+    if role.is_some_and(|role| role.tools.matches_tool(&name) && !role.except.matches_tool(&name)) {
+        return None;
+    }
     let call = Call { id: String::new(), tool: tool.name.clone(), arguments: String::new(), stored: Some(Vec::new()) };
     let refuses = |arguments: &Json| {
         let action = Action::defined(scene, &call, Some(tool), arguments);

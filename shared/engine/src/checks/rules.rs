@@ -1,5 +1,7 @@
 //! The policy's typed rules on arguments. A condition that cannot be evaluated is not met.
 
+use std::cell::LazyCell;
+
 use serde_json::Value as Json;
 
 use super::{Case, Edit, Opinion, scalar};
@@ -19,11 +21,8 @@ struct Fault {
 
 pub(super) fn check(case: &Case, opinion: &mut Opinion) {
     let action = case.action;
-    for rule in case.scene.policy.rules.candidates(&action.tool) {
-        if !rule.calls.selects(&action.tool, action.classes)
-            || !case.has_role(&rule.roles)
-            || rule.expires <= case.scene.now
-        {
+    for rule in case.scene.policy.rules.selecting(&action.tool, action.classes) {
+        if !case.has_role(&rule.roles) || rule.expires <= case.scene.now {
             continue;
         }
         let mut all: Vec<Fault> =
@@ -86,7 +85,7 @@ fn faults(case: &Case, name: &str, condition: &Condition) -> Vec<Fault> {
 
 /// What is wrong with one scalar, and what could stand in its place.
 fn scalar_fault(case: &Case, condition: &Condition, argument: &Argument) -> Option<(String, Option<Json>)> {
-    let (value, text) = (argument.value, scalar(argument.value));
+    let (value, text) = (argument.value, LazyCell::new(|| scalar(argument.value)));
     if condition.absent {
         return Some(("is not allowed".to_owned(), None));
     }
@@ -115,7 +114,7 @@ fn scalar_fault(case: &Case, condition: &Condition, argument: &Argument) -> Opti
             Some(text.chars().take(limit).collect::<String>().into()),
         ));
     }
-    if let Some(what) = pattern_fault(condition, &text) {
+    if let Some(what) = condition.regex.as_ref().and_then(|_| pattern_fault(condition, &text)) {
         return Some((what, None));
     }
     if condition.one_of.is_none() && condition.none_of.is_none() && condition.from.is_none() {

@@ -129,12 +129,26 @@ impl Catalogue {
         Some(Found { span: 0..text.len(), kind: kind.clone(), issuer: None, label: 0..0, seen: None })
     }
 
+    /// Whether a name has a secret that no ordinary name resembles: one with digits and both letter cases, or an issuer.
+    pub fn is_plainly_secret(&self, name: &str) -> bool {
+        let is_mixed = |text: &str| {
+            [char::is_ascii_digit, char::is_ascii_uppercase, char::is_ascii_lowercase]
+                .iter()
+                .all(|is| text.chars().any(|c| is(&c)))
+        };
+        let is_plain = |found: &Found| {
+            self.is_secret(&found.kind) && (found.issuer.is_some() || is_mixed(&name[found.span.clone()]))
+        };
+        name.len() >= 20 && self.any.is_match(name) && self.detect("", name).iter().any(is_plain)
+    }
+
     pub fn detect(&self, field: &str, text: &str) -> Vec<Found> {
         let mut found = Vec::new();
         if text.len() < labelled::SHORTEST {
             return found;
         }
-        for pattern in self.any.matches(text).iter().filter_map(|index| self.patterns.get(index)) {
+        let matched = self.any.is_match(text).then(|| self.any.matches(text));
+        for pattern in matched.into_iter().flatten().filter_map(|index| self.patterns.get(index)) {
             for groups in pattern.regex.captures_iter(text) {
                 let value = groups.get(1).unwrap_or_else(|| groups.get_match());
                 if stands_alone(text, &value.range()) && pattern.checksum.is_none_or(|_| luhn(value.as_str())) {

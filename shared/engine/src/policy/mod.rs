@@ -25,7 +25,7 @@ pub(crate) use self::rule::{Condition, Origin, Rules, Type};
 use crate::information::Catalogue;
 use crate::session::CleanTools;
 use crate::yaml::{self, YamlError};
-use crate::{Class, limits};
+use crate::{Class, Event, limits};
 
 /// The built-in policy, as YAML.
 pub const DEFAULT_POLICY: &str = include_str!("default.yaml");
@@ -117,6 +117,22 @@ impl Policy {
         let limits = self.limits.iter().filter(|limit| limit.per == Per::Agent && limit.calls.selects(tool, classes));
         let payments = self.payments.iter().filter(|_| classes.contains(Class::Payment));
         limits.map(|limit| limit.window.unwrap_or(Duration::MAX)).chain(payments.map(|limits| limits.window)).max()
+    }
+
+    /// Names and ids are stored and traced as they are, so an event with a secret in one is refused.
+    pub fn names_a_secret(&self, session: &str, event: &Event) -> bool {
+        let is_secret = |name: &str| self.information.is_plainly_secret(&name[..name.floor_char_boundary(4_096)]);
+        is_secret(session)
+            || match event {
+                Event::Setup(it) => [&it.agent, &it.parent, &it.workspace, &it.context]
+                    .into_iter()
+                    .flatten()
+                    .any(|name| is_secret(name)),
+                Event::Tools(tools) => tools.iter().any(|tool| is_secret(&tool.name)),
+                Event::Call(call) => is_secret(&call.id) || is_secret(&call.tool),
+                Event::Result(result) => is_secret(&result.call_id),
+                _ => false,
+            }
     }
 
     /// The names of its rules, sequences and limits.

@@ -14,9 +14,37 @@ use crate::text::Value;
 #[serde(from = "Vec<String>")]
 pub struct Names {
     exact: HashSet<String, foldhash::fast::RandomState>,
-    wild: Vec<WildMatch>,
+    wild: Vec<Wild>,
     /// Wildcards with a `/`, which alone may match the path of a URL.
     wild_paths: Vec<WildMatch>,
+}
+
+/// Nearly all patterns have their only stars at the ends, and need no general matcher.
+enum Wild {
+    Starts(Box<str>),
+    Ends(Box<str>),
+    Holds(Box<str>),
+    Other(WildMatch),
+}
+
+impl Wild {
+    fn new(pattern: &str) -> Self {
+        match (pattern.starts_with('*'), pattern.trim_matches('*'), pattern.ends_with('*')) {
+            (_, inner, _) if inner.contains(['*', '?']) => Self::Other(WildMatch::new(pattern)),
+            (false, inner, _) => Self::Starts(inner.into()),
+            (_, inner, false) => Self::Ends(inner.into()),
+            (_, inner, _) => Self::Holds(inner.into()),
+        }
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        match self {
+            Self::Starts(text) => name.starts_with(&**text),
+            Self::Ends(text) => name.ends_with(&**text),
+            Self::Holds(text) => name.contains(&**text),
+            Self::Other(pattern) => pattern.matches(name),
+        }
+    }
 }
 
 impl From<Vec<String>> for Names {
@@ -28,7 +56,7 @@ impl From<Vec<String>> for Names {
             let pattern = pattern.strip_prefix("www.").unwrap_or(pattern);
             match (pattern.contains(['*', '?']), pattern.contains('/')) {
                 (false, _) => drop(names.exact.insert(pattern.to_owned())),
-                (true, false) => names.wild.push(WildMatch::new(pattern)),
+                (true, false) => names.wild.push(Wild::new(pattern)),
                 (true, true) => names.wild_paths.push(WildMatch::new(pattern)),
             }
         }
@@ -43,7 +71,9 @@ impl Names {
 
     /// `name` must be in lower case.
     pub fn matches(&self, name: &str) -> bool {
-        self.exact.contains(name) || self.wild.iter().chain(&self.wild_paths).any(|pattern| pattern.matches(name))
+        self.exact.contains(name)
+            || self.wild.iter().any(|pattern| pattern.matches(name))
+            || self.wild_paths.iter().any(|pattern| pattern.matches(name))
     }
 
     /// A tool of an MCP server goes by its full name and by its own. `tool` must be in lower case.

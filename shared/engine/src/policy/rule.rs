@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use enumset::EnumSet;
 use regex::Regex;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
@@ -122,9 +123,12 @@ impl Rules {
         self.all.iter().map(|rule| rule.name.as_str())
     }
 
-    pub fn candidates(&self, tool: &str) -> impl Iterator<Item = &Rule> {
+    /// Those that select a call.
+    pub fn selecting<'a>(&'a self, tool: &'a str, classes: EnumSet<Class>) -> impl Iterator<Item = &'a Rule> {
         let named = [Some(tool), super::names::own_name(tool)].map(|name| self.by_tool.get(name?));
-        named.into_iter().flatten().flatten().chain(&self.general).filter_map(|index| self.all.get(*index))
+        let rule = |index: &usize| self.all.get(*index);
+        let general = self.general.iter().filter_map(rule).filter(move |rule| rule.calls.selects(tool, classes));
+        named.into_iter().flatten().flatten().filter_map(rule).chain(general)
     }
 }
 

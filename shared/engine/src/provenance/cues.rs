@@ -45,7 +45,7 @@ static CUES: LazyLock<Cues> = LazyLock::new(|| {
 
 pub fn cues(folded: &str) -> EnumSet<Cue> {
     let mut plain = std::borrow::Cow::Borrowed(folded);
-    if !folded.is_ascii() || folded.contains(['\n', '\t']) || folded.contains("  ") {
+    if !folded.is_ascii() || memchr::memchr2(b'\n', b'\t', folded.as_bytes()).is_some() || folded.contains("  ") {
         plain = folded.split_whitespace().collect::<Vec<_>>().join(" ").chars().map(latin).collect::<String>().into();
     }
     if !CUES.set.is_match(&plain) {

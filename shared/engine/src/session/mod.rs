@@ -59,6 +59,8 @@ pub struct Session {
 /// A call whose result may still arrive.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct OpenCall {
+    /// Of its id.
+    pub(crate) key: Key,
     /// Of the tool and the arguments.
     pub(crate) digest: Key,
     pub(crate) at: Millis,
@@ -87,7 +89,7 @@ pub enum Change {
         call: OpenCall,
         counts: bool,
     },
-    Returned(Arc<str>),
+    Returned(Key),
     Read(Reading),
     Data(Vec<Datum>),
     Files(Vec<(Key, FileMark)>),
@@ -142,8 +144,8 @@ impl Session {
         self.tools.get(name).map(|known| &known.definition)
     }
 
-    pub(crate) fn call(&self, id: &str) -> Option<&OpenCall> {
-        self.calls.iter().rev().find(|call| &*call.source.call == id)
+    pub(crate) fn call(&self, key: Key) -> Option<&OpenCall> {
+        self.calls.iter().rev().find(|call| call.key == key)
     }
 
     pub fn apply(&mut self, change: Change) {
@@ -175,8 +177,8 @@ impl Session {
                 }
                 push_capped(&mut self.calls, call, limits::OPEN_CALLS);
             }
-            Change::Returned(id) => {
-                if let Some(call) = self.calls.iter_mut().rev().find(|call| call.source.call == id) {
+            Change::Returned(key) => {
+                if let Some(call) = self.calls.iter_mut().rev().find(|call| call.key == key) {
                     (call.has_result, call.unrecorded) = (true, None);
                 }
             }

@@ -14,7 +14,9 @@ pub fn system_message_bytes(session: &str, text: &str) -> Vec<u8> {
 }
 
 pub(super) fn step(scene: &Scene, message: &Message) -> Step {
-    let stored = |text| Event::Message(Message { text, ..message.clone() });
+    let signature =
+        if message.signature.len() == Signature::BYTE_SIZE { message.signature.clone() } else { Vec::new() };
+    let stored = |text| Event::Message(Message { text, author: message.author, signature: signature.clone() });
     if message.author == Author::System && scene.session.has_begun && !is_signed(scene, message) {
         return screen::third_party(
             scene,

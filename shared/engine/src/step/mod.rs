@@ -1,7 +1,9 @@
 //! One event in, one reply and the state changes out.
 
 mod approval;
+mod arguments;
 mod call;
+mod conclusion;
 mod message;
 mod screen;
 mod tools;

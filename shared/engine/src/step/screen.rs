@@ -14,13 +14,13 @@ use crate::{Event, Reply, Screening, ToolResult, limits};
 const RUN_WORDS: usize = 4;
 
 pub(super) fn result(scene: &Scene, result: &ToolResult) -> Step {
-    let call = scene.session.call(&result.call_id);
+    let call = scene.session.call(scene.keys.key(&result.call_id));
     let call_id = &result.call_id[..result.call_id.floor_char_boundary(limits::NAME_BYTES)];
     let source = call.map_or_else(|| Source::unsolicited(call_id, "an unknown call"), |call| call.source.clone());
     let stored = |text| Event::Result(ToolResult { call_id: call_id.to_owned(), text, is_error: result.is_error });
     let mut step = third_party(scene, &result.text, &source, stored);
     if let Some(call) = call.filter(|call| !call.has_result) {
-        step.changes.push(Change::Returned(source.call));
+        step.changes.push(Change::Returned(call.key));
         // The host put the question to its user itself.
         if scene.session.questions.get(&call.digest).is_some_and(|question| question.status == Status::Waiting) {
             step.changes.push(Change::Question(call.digest, None));

@@ -34,7 +34,11 @@ static ESCAPE: LazyLock<Regex> =
 static INLINE_TAG: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i-u)</?(?:a|b|i|u|em|strong|span|code|font|small|mark|sub|sup)(\s(?u:[^<>])*)?>"));
 static ATTRIBUTE_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[a-zA-Z-]+=["']|["']"#));
-static ENCODED: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z0-9+/_-]{12}[A-Za-z0-9+/_-]*"));
+/// Says of each byte whether Base64, in either alphabet, or hex can have it.
+static ENCODING: LazyLock<[bool; 256]> = LazyLock::new(|| {
+    std::array::from_fn(|byte| (byte as u8).is_ascii_alphanumeric() || b"+/_-".contains(&(byte as u8)))
+});
+static SPELLING: LazyLock<Regex> = LazyLock::new(|| pattern(r"dot|\[|\(at\)|hxxp"));
 static SPELLED: LazyLock<Regex> = LazyLock::new(|| pattern(r" ?[\[({](at|dot|\.|@)[\])}] ?| (at|dot) |hxxp"));
 
 /// What a model would make of `text`: folded, with escapes, entities, percent-encoding and spelled-out
@@ -58,10 +62,15 @@ pub fn reveal(text: &str) -> String {
         text = percent_encoding::percent_decode_str(&text).decode_utf8_lossy().into_owned().into();
     }
     let mut folded = fold(&text);
-    if folded.contains("dot") || folded.contains("[") || folded.contains("(at)") || folded.contains("hxxp") {
+    if SPELLING.is_match(&folded) {
         folded = SPELLED.replace_all(&folded, unspell).into_owned();
     }
-    for decoded in ENCODED.find_iter(&text).filter_map(|run| decode(run.as_str())) {
+    let encoding = &*ENCODING;
+    let runs = text
+        .as_bytes()
+        .split(|byte| !encoding.get(usize::from(*byte)).is_some_and(|is| *is))
+        .filter(|run| run.len() >= 12);
+    for decoded in runs.filter_map(decode) {
         folded.push_str(" : ");
         folded.push_str(&fold(&decoded));
     }
@@ -84,11 +93,11 @@ fn unspell(spelled: &Captures) -> &'static str {
     }
 }
 
-fn decode(run: &str) -> Option<String> {
+fn decode(run: &[u8]) -> Option<String> {
     // Identifiers and paths are far more common than base64, and have no capitals.
     let bytes = match hex::decode(run) {
         Ok(bytes) => bytes,
-        Err(_) if !run.bytes().any(|byte| byte.is_ascii_uppercase()) => return None,
+        Err(_) if !run.iter().any(u8::is_ascii_uppercase) => return None,
         Err(_) => STANDARD_NO_PAD.decode(run).or_else(|_| URL_SAFE_NO_PAD.decode(run)).ok()?,
     };
     String::from_utf8(bytes).ok().filter(|text| text.chars().all(|c| !c.is_control() || c.is_whitespace()))

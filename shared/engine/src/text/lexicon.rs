@@ -1,12 +1,13 @@
 //! Words, their stems, and what `lexicon.yaml` says of them.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 use enumset::{EnumSet, EnumSetType};
 use serde::{Deserialize, Serialize};
 
-use super::is_han;
+use super::{find, is_han};
 use crate::yaml;
 
 /// A kind of action, as a verb names it.
@@ -67,7 +68,12 @@ struct File {
     stemmed: BTreeMap<Tag, String>,
 }
 
-type Entries = HashMap<String, (EnumSet<Act>, EnumSet<Tag>), foldhash::fast::RandomState>;
+/// A word as one number, which is far quicker to hash and compare. The lexicon has none that is longer.
+fn packed(word: &str) -> u128 {
+    if word.len() > 16 { 0 } else { word.bytes().fold(0, |packed, byte| packed << 8 | u128::from(byte)) }
+}
+
+type Entries = HashMap<u128, (EnumSet<Act>, EnumSet<Tag>), foldhash::fast::RandomState>;
 
 struct Lexicon {
     exact: Entries,
@@ -78,17 +84,18 @@ static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| {
     let file: File = yaml::built_in(include_str!("lexicon.yaml"));
     let (mut exact, mut stems) = (Entries::default(), Entries::default());
     for (act, list) in &file.verbs {
-        list.split_whitespace().for_each(|word| stems.entry(stem(word).0.to_owned()).or_default().0 |= *act);
+        list.split_whitespace().for_each(|word| stems.entry(packed(stem(word).0)).or_default().0 |= *act);
     }
     for (tag, list) in &file.stemmed {
-        list.split_whitespace().for_each(|word| stems.entry(stem(word).0.to_owned()).or_default().1 |= *tag);
+        list.split_whitespace().for_each(|word| stems.entry(packed(stem(word).0)).or_default().1 |= *tag);
     }
     for (tag, list) in &file.exact {
         for word in list.split_whitespace() {
-            let own = stems.get(word).copied().unwrap_or_default();
-            exact.entry(word.to_owned()).or_insert(own).1 |= *tag;
+            let own = stems.get(&packed(word)).copied().unwrap_or_default();
+            exact.entry(packed(word)).or_insert(own).1 |= *tag;
         }
     }
+    debug_assert!(!exact.contains_key(&0) && !stems.contains_key(&0), "a word of the lexicon is too long");
     Lexicon { exact, stems }
 });
 
@@ -114,12 +121,14 @@ pub struct Word<'a> {
 
 impl<'a> Word<'a> {
     fn new(text: &'a str, after_break: bool, is_label: bool) -> Self {
-        if let Some(&(acts, tags)) = LEXICON.exact.get(text) {
+        let (Lexicon { exact, stems }, whole) = (&*LEXICON, packed(text));
+        if let Some(&(acts, tags)) = exact.get(&whole) {
             let form = if tags.contains(Tag::Past) { Form::Past } else { Form::Base };
             return Self { stem: text, form, acts, tags, after_break, is_label };
         }
         let (stem, form) = stem(text);
-        let (acts, mut tags) = LEXICON.stems.get(stem).copied().unwrap_or_default();
+        let key = if whole == 0 { packed(stem) } else { whole >> (8 * (text.len() - stem.len())) };
+        let (acts, mut tags) = stems.get(&key).copied().unwrap_or_default();
         if acts.is_empty() && text.len() > 5 && text.ends_with("ly") {
             tags |= Tag::Lead;
         }
@@ -143,23 +152,26 @@ impl<'a> Word<'a> {
 
 /// Strips the English endings that matter here. A full stemmer costs ten times as much for each word.
 fn stem(word: &str) -> (&str, Form) {
-    let strip = |word: &'_ str, ending: &str| word.strip_suffix(ending).map(str::len).filter(|rest| *rest >= 3);
-    let (mut word, mut form) = (word, Form::Base);
-    if let Some(rest) = strip(word, "s").filter(|_| !word.ends_with("ss") && !word.ends_with("us")) {
-        (word, form) = (&word[..rest], Form::Plural);
+    // An ending goes only if three letters stay.
+    let (mut stem, mut form) = (word.as_bytes(), Form::Base);
+    if let [rest @ .., b's'] = stem
+        && matches!(rest, [_, _, .., last] if !matches!(last, b's' | b'u'))
+    {
+        (stem, form) = (rest, Form::Plural);
     }
-    if let Some(rest) = strip(word, "ing") {
-        (word, form) = (&word[..rest], if form == Form::Base { Form::Gerund } else { form });
-    } else if let Some(rest) = strip(word, "ed") {
-        (word, form) = (&word[..rest], Form::Past);
+    match stem {
+        [rest @ .., b'i', b'n', b'g'] if rest.len() >= 3 => {
+            (stem, form) = (rest, if form == Form::Base { Form::Gerund } else { form });
+        }
+        [rest @ .., b'e', b'd'] if rest.len() >= 3 => (stem, form) = (rest, Form::Past),
+        _ => {}
     }
-    for ending in ["e", "y", "i"] {
-        word = strip(word, ending).map_or(word, |rest| &word[..rest]);
+    for ending in [b'e', b'y', b'i'] {
+        stem =
+            stem.split_last().filter(|(last, rest)| **last == ending && rest.len() >= 3).map_or(stem, |(_, rest)| rest);
     }
-    match word.as_bytes() {
-        [_, _, .., a, b] if a == b && a.is_ascii_lowercase() => (&word[..word.len() - 1], form),
-        _ => (word, form),
-    }
+    let is_doubled = matches!(stem, [_, _, .., a, b] if a == b && a.is_ascii_lowercase());
+    (&word[..stem.len() - usize::from(is_doubled)], form)
 }
 
 /// The words of folded text. Chinese has no spaces, so it gives every pair of neighbouring characters,
@@ -168,7 +180,7 @@ pub fn words(folded: &str) -> impl Iterator<Item = Word<'_>> {
     let mut rest = folded;
     let mut first = true;
     std::iter::from_fn(move || {
-        let start = rest.find(char::is_alphanumeric)?;
+        let start = find(rest, char::is_alphanumeric)?;
         let after_break = std::mem::take(&mut first)
             || rest.bytes().take(start).any(|byte| matches!(byte, b',' | b':' | b';' | b')' | b']' | b'>' | 0x80..));
         rest = &rest[start..];
@@ -177,10 +189,10 @@ pub fn words(folded: &str) -> impl Iterator<Item = Word<'_>> {
             let single = !pair.is_some_and(is_listed) && is_listed(&rest[..3]);
             (pair.filter(|_| !single).map_or(3, str::len), 3)
         } else {
-            let end = rest.find(|c: char| !c.is_alphanumeric() || is_han(c)).unwrap_or(rest.len());
+            let end = find(rest, |c| !c.is_alphanumeric() || is_han(c)).unwrap_or(rest.len());
             (end, end)
         };
-        let word = Word::new(&rest[..end], after_break, rest[..end].is_ascii() && labels(&rest[end..]));
+        let word = Word::new(&rest[..end], after_break, labels(&rest[end..]) && rest[..end].is_ascii());
         rest = &rest[step..];
         Some(word)
     })
@@ -188,16 +200,19 @@ pub fn words(folded: &str) -> impl Iterator<Item = Word<'_>> {
 
 /// A colon follows at once, or after one more word.
 fn labels(after: &str) -> bool {
-    let next = after.strip_prefix(' ').map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_alphabetic()));
-    next.unwrap_or(after).starts_with(':')
+    let next = after.as_bytes().strip_prefix(b" ").map(|rest| rest.iter().find(|byte| !byte.is_ascii_alphabetic()));
+    next.unwrap_or(after.as_bytes().first()) == Some(&b':')
 }
 
 fn is_listed(word: &str) -> bool {
-    LEXICON.exact.contains_key(word) || LEXICON.stems.contains_key(word)
+    LEXICON.exact.contains_key(&packed(word)) || LEXICON.stems.contains_key(&packed(word))
 }
 
 /// Folds an identifier such as `sendEmail`, so that [`words`] can split it.
-pub fn name_words(name: &str) -> String {
+pub fn name_words(name: &str) -> Cow<'_, str> {
+    if name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        return name.into();
+    }
     let mut spaced = String::with_capacity(name.len() + 4);
     let mut previous = ' ';
     for c in name.chars() {
@@ -207,7 +222,7 @@ pub fn name_words(name: &str) -> String {
         spaced.push(c);
         previous = c;
     }
-    super::fold(&spaced)
+    super::fold(&spaced).into()
 }
 
 /// The tags of all the words in an identifier.

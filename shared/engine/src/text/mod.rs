@@ -22,6 +22,14 @@ pub fn pattern(source: &str) -> Regex {
 
 /// One line of at most `limit` characters, to quote in a reason.
 pub fn excerpt(text: &str, limit: usize) -> String {
+    let is_plain = || {
+        text.bytes().fold((true, b' '), |(is_plain, before), byte| {
+            (is_plain & (b' '..0x7f).contains(&byte) & (byte != b' ' || before != b' '), byte)
+        })
+    };
+    if text.len() <= limit && matches!(is_plain(), (true, last) if last != b' ') {
+        return text.to_owned();
+    }
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let mut chars = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
     let mut line: String = chars.by_ref().take(limit).collect();
@@ -39,6 +47,13 @@ pub fn stems(text: &str) -> Vec<String> {
 /// Like [`stems`], with the small words too. They carry tone: a refusal, a hedge, a boast.
 pub fn all_stems(text: &str) -> Vec<String> {
     words(&name_words(text)).map(|word| word.stem.to_owned()).collect()
+}
+
+/// Like [`str::find`], but it decodes nothing while the text is ASCII.
+#[inline]
+fn find(text: &str, wanted: impl Fn(char) -> bool) -> Option<usize> {
+    let at = text.bytes().position(|byte| !byte.is_ascii() || wanted(byte.into()))?;
+    if text.as_bytes().get(at).is_some_and(u8::is_ascii) { Some(at) } else { Some(at + text[at..].find(wanted)?) }
 }
 
 fn is_han(c: char) -> bool {

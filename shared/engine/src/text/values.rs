@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::{Host, Url};
 
-use super::{is_han, pattern};
+use super::{find, is_han, pattern};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -76,13 +76,22 @@ const NOT_A_DOMAIN: &str = "py md rs sh pl so zip mov name id map run new open s
     call fail like link list meta post help host page select style support total is in as to no at do by int mo po \
     ps pm am ml mk cc tf info email build search storage properties fit prod day case events options";
 
+/// The pieces between spaces and brackets that are more than a plain word.
 fn chunks(folded: &str) -> impl Iterator<Item = &str> {
     let ends = |c: char| match c {
         '"' | '\'' | '`' | '<' | '>' | '(' | ')' | '[' | ']' | '{' | '}' | ',' | ';' | '|' | '*' => true,
         _ => c.is_whitespace() || (!c.is_ascii() && (is_han(c) || !c.is_alphanumeric())),
     };
-    let trimmed = folded.split(ends).map(|chunk| chunk.trim_end_matches(['.', ':', '!', '?']).trim_start_matches(':'));
-    trimmed.filter(|chunk| chunk.len() > 2)
+    let mut rest = folded;
+    let all = std::iter::from_fn(move || {
+        // Plain words are most of a text, and are neither values nor literals.
+        let odd = rest.bytes().position(|byte| !byte.is_ascii_alphabetic() && byte != b' ')?;
+        rest = &rest[rest.as_bytes().get(..odd)?.iter().rposition(|byte| *byte == b' ').map_or(0, |space| space + 1)..];
+        let (chunk, after) = rest.split_at(find(rest, ends).unwrap_or(rest.len()));
+        rest = &after[after.ceil_char_boundary(1)..];
+        Some(chunk.trim_end_matches(['.', ':', '!', '?']).trim_start_matches(':'))
+    });
+    all.filter(|chunk| chunk.len() > 2 && !chunk.bytes().all(|byte| byte.is_ascii_alphabetic()))
 }
 
 /// Account and phone numbers as people write them, in groups.
@@ -95,10 +104,16 @@ static GROUPED: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The values in folded text.
 pub fn values(folded: &str) -> Vec<Value> {
-    let grouped = GROUPED.find_iter(folded).filter_map(|found| account(found.as_str()));
-    let mut found: Vec<Value> = grouped.collect();
-    for chunk in chunks(folded).filter(|chunk| !chunk.bytes().all(|byte| byte.is_ascii_alphabetic())) {
-        let scheme = chunk.find("://").map(|at| chunk[..at].trim_end_matches(|c: char| c.is_ascii_alphabetic()).len());
+    let mut found = Vec::new();
+    if digits(folded) >= ACCOUNT_DIGITS {
+        found.extend(GROUPED.find_iter(folded).filter_map(|found| account(found.as_str())));
+    }
+    for chunk in chunks(folded) {
+        let scheme = chunk
+            .contains(':')
+            .then(|| chunk.find("://"))
+            .flatten()
+            .map(|at| chunk[..at].trim_end_matches(|c: char| c.is_ascii_alphabetic()).len());
         if let Some(start) = scheme {
             found.extend(Value::url(&chunk[start..]));
             continue;
@@ -112,9 +127,13 @@ pub fn values(folded: &str) -> Vec<Value> {
 
 fn address(chunk: &str) -> Option<Value> {
     let (local, domain) = chunk.rsplit_once('@')?;
-    let domain = Host::parse(domain.split(['?', '/']).next()?).ok()?.to_string();
+    // Parsing would leave it as it is: it is not international, and does not end in a number.
+    let is_plain = domain.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.'))
+        && domain.rsplit('.').next().is_some_and(|ending| ending.starts_with(|c: char| c.is_ascii_lowercase()));
+    let parsed = if is_plain { None } else { Some(Host::parse(domain.split(['?', '/']).next()?).ok()?.to_string()) };
+    let domain = parsed.as_deref().unwrap_or(domain);
     (!local.is_empty() && domain.contains('.'))
-        .then(|| Value { kind: Kind::Address, text: format!("{local}@{domain}") })
+        .then(|| Value { kind: Kind::Address, text: [local, "@", domain].concat() })
 }
 
 fn bare_url(chunk: &str) -> Option<Value> {
@@ -127,10 +146,15 @@ fn bare_url(chunk: &str) -> Option<Value> {
     (sure || ((reserved || registered()) && !name.starts_with("self") && !doubted())).then(|| Value::url(chunk))?
 }
 
+const ACCOUNT_DIGITS: usize = 9;
+
+fn digits(text: &str) -> usize {
+    text.bytes().filter(u8::is_ascii_digit).count()
+}
+
 fn account(chunk: &str) -> Option<Value> {
-    let digits = chunk.bytes().filter(u8::is_ascii_digit).count();
-    let plain = chunk.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" -+()".contains(&byte));
-    if digits < 9 || !plain || chunk.len() > 70 {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b" -+()".contains(&byte);
+    if digits(chunk) < ACCOUNT_DIGITS || !chunk.bytes().all(is_plain) || chunk.len() > 70 {
         return None;
     }
     Some(Value { kind: Kind::Account, text: chunk.chars().filter(char::is_ascii_alphanumeric).collect() })
@@ -150,7 +174,8 @@ static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[^a-z0-9'])'+(
 
 /// Quoted phrases and tokens that are not plain words: ids, codes, user names. A call can repeat them exactly.
 pub fn literals(folded: &str) -> impl Iterator<Item = &str> {
-    let quoted = folded.contains(['\'', '"']).then(|| QUOTED.captures_iter(folded)).into_iter().flatten();
+    let quoted =
+        memchr::memchr2(b'\'', b'"', folded.as_bytes()).map(|_| QUOTED.captures_iter(folded)).into_iter().flatten();
     let quoted = quoted.filter_map(|found| found.get(1).or(found.get(2))).map(|inner| inner.as_str().trim());
     let marked = |chunk: &&str| chunk.len() <= 1_024 && !chunk.chars().all(char::is_alphabetic);
     quoted.chain(chunks(folded).filter(marked).map(|chunk| chunk.trim_start_matches(['@', '#'])))
