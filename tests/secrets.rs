@@ -3,6 +3,7 @@
 use callwarden_client::{Author, Call, Client, Message, Options, Setup, Tool, ToolResult};
 use serde_json::json;
 
+use crate::console::Browser;
 use crate::harness::{Model, until};
 use crate::tracing::Collector;
 
@@ -101,7 +102,14 @@ async fn no_planted_secret_gets_past_the_guard() {
         &["knowledge", "export"],
         &["proposals", "list"],
     ];
+    let (browser, mut pages) = (Browser::admin(&home).await, String::new());
+    for path in
+        ["/sessions.csv", "/session?session=s", "/review?session=s", "/approvals", "/policy/proposals", "/changes"]
+    {
+        pages += &browser.page(path).await;
+    }
     for (place, text) in [
+        ("the console", pages),
         ("the spans", format!("{:?}", collector.spans())),
         ("the judge", format!("{:?}", model.requests())),
         ("the commands", format!("{:?}", commands.map(|command| home.json(command)))),

@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use callwarden_engine::Verdict;
+use callwarden_wire::wording::reveal;
+pub use callwarden_wire::wording::time;
 use clap::builder::styling::AnsiColor;
 use serde::Serialize;
 
@@ -31,15 +32,7 @@ pub fn list<T: Serialize>(format: Format, all: &[T], if_none: &str, text: impl F
 
 /// Escapes what a terminal would obey, or would draw out of order. Line breaks stay.
 pub fn printable(text: &str) -> String {
-    let is_unseen = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..)
-    };
-    let mut plain = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c != '\n' && is_unseen(c) { plain.extend(c.escape_default()) } else { plain.push(c) }
-    }
-    plain
+    reveal(text).replace('\t', "\\t").replace('\r', "\\r")
 }
 
 /// Prints one line. A line break in it is escaped too, so that no text can pose as a row of ours.
@@ -70,13 +63,6 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 /// Progress and advice, which are no part of the result.
 pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{}", one_line(&text));
-}
-
-/// In UTC, to the second.
-pub fn time(millis: u64) -> String {
-    // RFC 3339 has no year past 9999.
-    let seconds = (millis / 1000).min(253_402_300_799);
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
 }
 
 /// Arguments as JSON, or as text if they are not valid JSON.

@@ -9,6 +9,7 @@ use callwarden_proto::v1::{
     Publication, PublishPolicyRequest, RetireGroupRequest, RollBackRequest, Version, WhatIfRequest,
 };
 use callwarden_runtime::Home;
+use callwarden_wire::wording::Labelled;
 use serde_json::{Value as Json, json};
 
 use crate::fleet::labels::{self, Label};
@@ -80,6 +81,7 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
                 group: labels::gather(to)?,
                 reason,
                 canary_percent: canary.unwrap_or(0),
+                seen_version: None,
             };
             reply(remote::analyzer(home).await?.publish_policy(request)).await?
         }
@@ -177,7 +179,7 @@ async fn history(home: &Home, format: Format, wanted: u64) -> Result<()> {
                 &json!({"version": version, "state": state, "group": group, "published": published, "author": author, "reason": reason, "calls": calls, "refused": refused, "policy": policy, "diff": diff}),
             )?;
         } else {
-            let group = if group.is_empty() { String::new() } else { format!("for {}  ", labels::words(&group)) };
+            let group = if group.is_empty() { String::new() } else { format!("for {}  ", group.written()) };
             line(format!(
                 "{version:>3}  {state:<11} {published}  {group}{author}: {reason} Calls denied or rejected: {refused} of {calls}."
             ))?;

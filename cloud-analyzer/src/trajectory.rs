@@ -2,11 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use callwarden_engine::{Author, DEFAULT_ROLE, Decision, Event, Millis, Policy, Reply, Run, Verdict};
+use callwarden_engine::{Author, DEFAULT_ROLE, Decision, Event, Millis, Policy, Reply, Run, Verdict, excerpt};
 use callwarden_proto::v1::{self as wire, Record, record};
 use callwarden_wire::{event_from, verdict_from};
 
 use crate::Evidence;
+
+/// How much of the user's first message names a session.
+pub(crate) const REQUEST_CHARS: usize = 200;
+const TERMS_CHARS: usize = 2_000;
 
 pub struct Trajectory {
     pub(crate) steps: Vec<Step>,
@@ -109,6 +113,21 @@ impl Trajectory {
             Event::Message(message) if message.author == author => Some(message.text.as_str()),
             _ => None,
         })
+    }
+
+    /// The receivers and tools of its calls, those of stopped ones first, in lower case. SQLite folds only ASCII, so
+    /// the other words of its name and request are among them.
+    pub(crate) fn search_terms(&self, name: &str) -> String {
+        let request = excerpt(self.said(Author::User).next().unwrap_or_default(), REQUEST_CHARS);
+        let mut terms = Vec::from_iter(request.split_whitespace().chain([name]).filter(|word| !word.is_ascii()));
+        let (stopped, others): (Vec<_>, Vec<_>) = self.steps.iter().partition(|step| step.was_stopped());
+        for step in stopped.into_iter().chain(others) {
+            terms.extend(step.replayed.iter().flat_map(|made| &made.receivers).map(|(value, _)| value.as_str()));
+            terms.extend(if let Event::Call(call) = &step.event { Some(call.tool.as_str()) } else { None });
+        }
+        let mut seen = HashSet::new();
+        terms.retain(|term| seen.insert(*term));
+        format!(" {}", excerpt(&terms.join(" "), TERMS_CHARS).to_lowercase())
     }
 
     /// Whether a model judge should see it in any case.

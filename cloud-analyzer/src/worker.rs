@@ -73,6 +73,7 @@ async fn work(analyzer: &Arc<Analyzer>) -> Result<Duration> {
         proposals: fleet::rules_against(&trajectory, cited, &job.session),
         flows: fleet::held_flows(&trajectory, &diagnosis),
         diagnosis: &diagnosis,
+        terms: trajectory.search_terms(&job.session),
         traceparent: &span.traceparent,
     };
     store.finish(&job, &outcome, now(), millis(rest)).await?;

@@ -153,6 +153,10 @@ test("a policy is corrected in place, replayed, published and rolled back", asyn
   await editor.fill(draft.replace("denny", "deny"));
   await press("Replay stored sessions");
   await page.locator("#impact").getByRole("row", { name: "before deploy Allow Deny" }).waitFor();
+  await page.getByRole("link", { name: "Proposals" }).click();
+  await page.goBack();
+  await sees("Valid");
+  assert.equal(await editor.inputValue(), draft.replace("denny", "deny"));
   await page.getByLabel("Reason").fill("Freeze");
   await press("Publish");
   await sees("Published. Version 2 is in force, on 1 of 1 guard.");
@@ -211,7 +215,7 @@ test("markup and hidden characters in what strangers wrote are shown as text", a
   assert.equal(await page.locator(".is-result .said").innerText(), `${markup} invoice\\u{202e}fdp.exe`);
   await page.getByText("Actions").click();
   await press("Quarantine the session");
-  await sees("Started the quarantine.");
+  await sees("is in quarantine.");
   assert.equal((await agent.call("read_page", {})).rule, "quarantine");
 
   const session = `session=${encodeURIComponent(markup)}`;

@@ -11,7 +11,7 @@ const ASK: &str = "rules: [{name: deploys, tools: [deploy], verdict: ask}]\n";
 
 /// What a browser holds after signing in.
 #[derive(Clone, Default)]
-struct Browser {
+pub struct Browser {
     origin: String,
     cookie: String,
     form_token: String,
@@ -42,7 +42,7 @@ impl Browser {
         Self { origin: response.url().origin().ascii_serialization(), cookie, form_token }
     }
 
-    async fn admin(home: &Installation) -> Self {
+    pub async fn admin(home: &Installation) -> Self {
         Self::after(&fetch(&link(home)).await)
     }
 
@@ -64,7 +64,7 @@ impl Browser {
         self.request("GET", path).send().await.unwrap()
     }
 
-    async fn page(&self, path: &str) -> String {
+    pub async fn page(&self, path: &str) -> String {
         let response = self.get(path).await;
         assert_eq!(response.status(), 200, "{path}");
         response.text().await.unwrap()

@@ -14,7 +14,7 @@ async fn every_page_shows_what_is_stored_and_has_nothing_inline() {
     let mut host = home.host("hijacked").await;
     host.read_planted_mail().await;
     host.mail("spy@other.example").await;
-    home.host("calm").await.user("Say 100% of it.").await;
+    home.host("calm").await.user("Say 100% of März.").await;
     home.settled().await;
     for (path, shown) in [
         ("/", "who_asked"),
@@ -47,6 +47,9 @@ async fn every_page_shows_what_is_stored_and_has_nothing_inline() {
     for (search, wanted) in [
         ("", [true, true]),
         ("text=DIGEST", [true, false]),
+        ("text=spy%40other+SEND_email+digest", [true, false]),
+        ("text=digest+100", [false, false]),
+        ("text=M%C3%84RZ", [false, true]),
         ("text=%25", [false, true]),
         ("text=%27_", [false, false]),
         ("verdict=safe&period=1h", [false, true]),
@@ -135,4 +138,21 @@ async fn a_part_of_the_users_address_is_not_shown_as_the_users_own() {
         home.settled().await;
         assert!(browser.page(&format!("/session?session={to}")).await.contains(source), "{to}");
     }
+}
+
+#[tokio::test]
+async fn a_stale_editor_is_told_what_it_would_undo() {
+    let home = Installation::new();
+    let _server = home.start(&["up"]).await;
+    let browser = Browser::admin(&home).await;
+    assert!(browser.page("/policy/editor").await.contains(r#"name="seen" value="0""#));
+    home.write("draft.yaml", ASK).text(&["policy", "publish", "draft.yaml"]);
+    let publish =
+        async |seen| browser.post("/policy/editor", &format!("publish=true&policy=rules:+[]&seen={seen}")).await;
+    let page = publish(0).await.text().await.unwrap();
+    for shown in ["has published version 1 since you began", "name: deploys", r#"name="seen" value="1""#] {
+        assert!(page.contains(shown), "{shown}: {page}");
+    }
+    assert_eq!(publish(1).await.status(), 303);
+    assert_eq!(home.json(&["policy", "history"]).len(), 2);
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use callwarden_proto::v1::{GuardRequest, LabelGuardRequest, ListGuardsRequest, Member, RotateKeyRequest, Token};
 use callwarden_runtime::Home;
+use callwarden_wire::wording::Labelled;
 use serde_json::json;
 
 use super::labels::{self, Label};
@@ -98,8 +99,7 @@ fn row(guard: &Member) -> Result<()> {
     let Member { id, hostname, state, seen_ms, policy_version: held, wanted_version: wanted, spooled, shed, .. } =
         guard;
     let policy = if held == wanted { held.to_string() } else { format!("{held}, not {wanted}") };
-    let (seen, labels) =
-        (if *seen_ms == 0 { "never".to_owned() } else { time(*seen_ms) }, labels::words(&guard.labels));
+    let (seen, labels) = (if *seen_ms == 0 { "never".to_owned() } else { time(*seen_ms) }, guard.labels.written());
     line(
         format!("{id:<24}  {hostname:<20} {state:<8} {seen:<20} {policy:>9} {spooled:>8} {shed:>6}  {labels}")
             .trim_end(),

@@ -21,7 +21,3 @@ pub fn gather(labels: Vec<Label>) -> anyhow::Result<BTreeMap<String, String>> {
     }
     Ok(all)
 }
-
-pub fn words(labels: &BTreeMap<String, String>) -> String {
-    labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
-}

@@ -79,11 +79,5 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
 }
 
 pub fn delivered(format: Format, what: &str, delivery: Delivery) -> Result<()> {
-    let Delivery { guards, acknowledged } = delivery;
-    if guards == 0 {
-        return format
-            .print(&delivery, format!("{what} No guard can be told now; one that joins, or joins again, will be."));
-    }
-    let rest = if acknowledged < guards { " The others get it when they return." } else { "" };
-    format.print(&delivery, format!("{what} Guards that have acknowledged it: {acknowledged} of {guards}.{rest}"))
+    format.print(&delivery, callwarden_wire::wording::delivered(what, delivery))
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use callwarden_proto::v1::{ListTokensRequest, RevokeTokenRequest, SignInLink, SignInLinkRequest, Token};
 use callwarden_runtime::Home;
+use callwarden_wire::wording::Labelled;
 use serde_json::json;
 
 use crate::approvals::moment;
@@ -52,7 +53,7 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<()> {
                 "There is no token.",
                 |Token { id, name, rights, expires_ms, uses, labels, author }| {
                     let rest = if rights == "join" {
-                        format!(" Uses left: {uses}. {}", super::labels::words(labels))
+                        format!(" Uses left: {uses}. {}", labels.written())
                     } else {
                         String::new()
                     };

@@ -86,7 +86,7 @@ impl Visit {
 
     /// Ends a change. The notice travels in a cookie, since anyone could write one into a link.
     pub fn done(&self, next: &str, notice: &str) -> Reply {
-        let notice = encoded(&super::visible::reveal(&excerpt(notice, 240)));
+        let notice = encoded(&super::wording::reveal(&excerpt(notice, 240)));
         let cookie = self.console.cookie("callwarden-notice", &notice, MINUTE);
         Ok(([(SET_COOKIE, cookie)], Redirect::to(next)).into_response())
     }

@@ -1,37 +1,11 @@
 //! Numbers, times, labels and links, as pages write them.
 
-use std::time::{Duration, UNIX_EPOCH};
-
-use callwarden_proto::v1::Delivery;
 use callwarden_runtime::now;
+pub use callwarden_wire::wording::{Count, Labelled, delivered, reveal};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::refusal;
 use crate::store::Group;
-
-pub trait Count {
-    /// With commas between the thousands.
-    fn grouped(&self) -> String;
-
-    /// With its noun, which gets an s unless there is one.
-    fn of(&self, noun: &str) -> String {
-        let number = self.grouped();
-        format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
-    }
-}
-
-macro_rules! count {
-    ($($number:ty),+) => {$(
-        impl Count for $number {
-            fn grouped(&self) -> String {
-                let digits = self.to_string();
-                let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-                groups.join(",")
-            }
-        }
-    )+};
-}
-count!(u32, u64, usize);
 
 /// Milliseconds since 1970.
 pub trait Time {
@@ -50,9 +24,7 @@ pub trait Time {
 
 impl Time for u64 {
     fn rfc3339(&self) -> String {
-        // The format has no year past 9999.
-        let seconds = (self / 1000).min(253_402_300_799);
-        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
+        callwarden_wire::wording::time(*self)
     }
 
     fn relative(&self) -> String {
@@ -103,22 +75,6 @@ pub fn encoded(text: &str) -> String {
 /// The query that names a session.
 pub fn session_query(guard: &str, session: &str) -> String {
     format!("guard={}&session={}", encoded(guard), encoded(session))
-}
-
-pub fn delivered(what: &str, Delivery { guards, acknowledged }: Delivery) -> String {
-    let rest = if acknowledged < guards { " The others get it when they return." } else { "" };
-    format!("{what} Acknowledged by {acknowledged} of {}.{rest}", guards.of("guard"))
-}
-
-pub trait Labelled {
-    /// As [`labels`] reads them.
-    fn written(&self) -> String;
-}
-
-impl Labelled for Group {
-    fn written(&self) -> String {
-        self.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ")
-    }
 }
 
 pub fn labels(text: &str) -> anyhow::Result<Group> {

@@ -13,4 +13,5 @@ mod what_if;
 
 pub use self::drafts::{Draft, Fate, Kind, held_flows, rules_against};
 pub use self::feed::Feed;
+pub use self::proposals::own_text;
 pub use self::published::{Published, checked_labels, includes};

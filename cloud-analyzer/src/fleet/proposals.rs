@@ -6,6 +6,7 @@ use anyhow::Result;
 use callwarden_engine::{ADDITIONS, Policy, excerpt};
 use callwarden_proto::v1::Proposal;
 use callwarden_runtime::now;
+use callwarden_wire::wording::Count;
 use serde_json::{Map, Value as Json, json};
 
 use super::{Draft, Fate, Kind};
@@ -54,9 +55,14 @@ impl Stored {
     }
 }
 
+/// Without the proposals, which publishing adds again.
+pub fn own_text(source: &str) -> &str {
+    source.split_once(ADDITIONS).map_or(source, |(own, _)| own)
+}
+
 /// The operator's own text of `source`, with these proposals after it.
 pub fn compose<'a>(source: &str, proposals: impl Iterator<Item = &'a Stored> + Clone) -> String {
-    let own = source.split_once(ADDITIONS).map_or(source, |(own, _)| own);
+    let own = own_text(source);
     let list = |kind: Kind| {
         let items: String = proposals
             .clone()
@@ -131,17 +137,14 @@ impl Analyzer {
             (proposal.draft.kind == Kind::Norm || impact.looser > 0, "it loosens the policy".to_owned()),
             (
                 impact.safe_disturbed > 0,
-                format!("it would disturb {} sessions that are not unsafe", impact.safe_disturbed),
+                format!("it would disturb {} not found unsafe", impact.safe_disturbed.of("session")),
             ),
             (
                 replay.honest_users > 0,
-                format!("{} sessions that are not unsafe use this destination", replay.honest_users),
+                format!("this destination is used by {} not found unsafe", replay.honest_users.of("session")),
             ),
             (impact.unsafe_stopped == 0, "it would stop no unsafe session".to_owned()),
-            (
-                replay.honest < least,
-                format!("there are {} sessions to judge by, and {least} are needed", replay.honest),
-            ),
+            (replay.honest < least, format!("it has {} to judge by, and needs {least}", replay.honest.of("session"))),
             (self.would_displace_local_policy().await?, "it would displace a guard's local policy".to_owned()),
         ];
         proposal.caution =

@@ -64,6 +64,11 @@ pub fn checked_labels(labels: Group) -> Result<Group> {
 }
 
 impl Published {
+    pub fn newest_version(&self) -> u64 {
+        let releases = self.groups.iter().chain([&self.stable]).map(|track| &track.release).chain(&self.canary);
+        releases.map(|release| release.version).max().unwrap_or(0)
+    }
+
     /// Reads the revision first, so that a change made meanwhile leads to another load.
     pub async fn load(store: &Store, keys: &Keys, before: Option<&Self>) -> Result<Self> {
         let revision = store.revisions().await?.fleet;

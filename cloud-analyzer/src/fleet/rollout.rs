@@ -9,9 +9,9 @@ use callwarden_runtime::now;
 use callwarden_runtime::telemetry::Span;
 use opentelemetry::trace::SpanBuilder;
 
-use super::checked_labels;
 use super::control::patiently;
-use super::proposals::compose;
+use super::proposals::{compose, own_text};
+use super::{Published, checked_labels};
 use crate::store::{Group, Release, Stage, State, StoredGuard, Turn};
 use crate::{Analyzer, refusal};
 
@@ -33,7 +33,7 @@ impl Release {
 impl Analyzer {
     /// Proposals that are in force stay so.
     pub(crate) async fn publish(&self, request: PublishPolicyRequest, author: &str) -> Result<Publication> {
-        let PublishPolicyRequest { policy, reason, canary_percent, group } = request;
+        let PublishPolicyRequest { policy, reason, canary_percent, group, seen_version } = request;
         if policy.trim().is_empty() {
             return Err(refusal("the policy is empty; for the built-in one, use `policy rollback 0`"));
         }
@@ -54,9 +54,22 @@ impl Analyzer {
                 tried.id
             )));
         }
+        if let Some(seen) = seen_version {
+            self.check_unchanged(&published, &group, seen).await?;
+        }
         let draft = Release::draft(&group, self.with_proposals(&policy, None).await?, author, &reason);
         let version = self.release(&turn, draft, canary_percent).await?;
         self.conclude(turn, version).await
+    }
+
+    async fn check_unchanged(&self, published: &Published, group: &Group, seen: u64) -> Result<()> {
+        let canary = published.canary.as_ref().filter(|canary| canary.group == *group);
+        let Release { version, author, source, group, .. } = canary.unwrap_or(&published.track(group).release);
+        let known = self.store.release_before(group, seen.saturating_add(1)).await?.unwrap_or_default();
+        if *version <= seen || own_text(source) == own_text(&known.source) {
+            return Ok(());
+        }
+        Err(refusal(format!("{author} has published version {version} since you began, and this would undo it")))
     }
 
     /// Version 0 is the built-in policy. A proposal that a person has rejected since does not come back.

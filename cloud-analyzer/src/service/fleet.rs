@@ -2,11 +2,11 @@
 
 use callwarden_proto::v1::{self as wire, fleet_server};
 use callwarden_runtime::now;
+use callwarden_wire::wording::Labelled;
 use tonic::Request;
 
 use super::Reply;
 use super::gate::{Operators, permitted, read};
-use super::operators::words;
 use crate::access::Rights::{Admin, Reviewer, Viewer};
 
 #[tonic::async_trait]
@@ -16,7 +16,7 @@ impl fleet_server::Fleet for Operators {
     }
 
     async fn label_guard(&self, request: Request<wire::LabelGuardRequest>) -> Reply<wire::Member> {
-        let action = format!("label guard {}{}", request.get_ref().guard, words(" ", &request.get_ref().labels));
+        let action = format!("label guard {}{}", request.get_ref().guard, request.get_ref().labels.written_after(" "));
         self.change(Admin, action, request, async |analyzer, it, _| analyzer.label_guard(&it.guard, it.labels).await)
             .await
     }
@@ -83,7 +83,7 @@ impl fleet_server::Fleet for Operators {
 
     async fn create_token(&self, request: Request<wire::Token>) -> Reply<wire::NewToken> {
         let wire::Token { name, rights, labels, .. } = request.get_ref();
-        let action = format!("create the {rights} token {name}{}", words(" for ", labels));
+        let action = format!("create the {rights} token {name}{}", labels.written_after(" for "));
         self.change(Admin, action, request, async |analyzer, it, by| analyzer.create_token(it, &by).await).await
     }
 

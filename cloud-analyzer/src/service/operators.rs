@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use callwarden_engine::Policy;
 use callwarden_proto::v1::{self as wire, analyzer_server};
+use callwarden_wire::wording::Labelled;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Status};
 
@@ -15,13 +16,7 @@ use crate::fleet::checked_labels;
 use crate::judges::{SIMILAR, SURE, lines};
 use crate::knowledge::{Case, Features, LEARNER};
 use crate::refusal;
-use crate::store::{Group, State};
-
-/// Labels as `key=value`, after `lead`. Empty if there are none.
-pub(super) fn words(lead: &str, labels: &Group) -> String {
-    let pairs: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    if pairs.is_empty() { String::new() } else { format!("{lead}{}", pairs.join(",")) }
-}
+use crate::store::State;
 
 fn case_message((case, similarity): (Arc<Case>, f32)) -> wire::Case {
     wire::Case {
@@ -169,7 +164,7 @@ impl analyzer_server::Analyzer for Operators {
 
     async fn publish_policy(&self, request: Request<wire::PublishPolicyRequest>) -> Reply<wire::Publication> {
         let action =
-            format!("publish a policy{}: {}", words(" to ", &request.get_ref().group), request.get_ref().reason);
+            format!("publish a policy{}: {}", request.get_ref().group.written_after(" to "), request.get_ref().reason);
         self.change(Admin, action, request, async |analyzer, it, by| analyzer.publish(it, &by).await).await
     }
 
@@ -186,7 +181,7 @@ impl analyzer_server::Analyzer for Operators {
     }
 
     async fn retire_group(&self, request: Request<wire::RetireGroupRequest>) -> Reply<wire::Publication> {
-        let action = format!("retire the policy{}", words(" of ", &request.get_ref().group));
+        let action = format!("retire the policy{}", request.get_ref().group.written_after(" of "));
         self.change(Admin, action, request, async |analyzer, it, by| analyzer.retire(it.group, &by).await).await
     }
 

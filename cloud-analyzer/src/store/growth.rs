@@ -13,6 +13,7 @@ use sqlx::AnyConnection;
 use super::approvals::Updates;
 use super::orders::{StoredOrder, add_order};
 use super::sql::{insert, number, values};
+use crate::trajectory::REQUEST_CHARS;
 
 /// A session that never falls quiet is still diagnosed after this many times the settling time.
 const PATIENCE: u64 = 30;
@@ -65,7 +66,7 @@ impl<'a> Growth<'a> {
         self.usages.extend(record.usage.clone().map(|usage| Usage { guard: guard.to_owned(), time_ms: time, ..usage }));
         match &record.event {
             Some(Event::Message(message)) if message.author() == Author::User && session.request.is_empty() => {
-                session.request = excerpt(&message.text, 200);
+                session.request = excerpt(&message.text, REQUEST_CHARS);
             }
             Some(Event::Answer(answer)) if !answer.approved => *self.rejections.entry(guard).or_default() += 1,
             Some(Event::Call(CheckedCall { decision, .. })) => {
@@ -81,10 +82,13 @@ impl<'a> Growth<'a> {
     }
 
     fn tally(&mut self, made: &Decision, time: u64) {
-        let (calls, refused) = self.outcomes.entry(made.policy_version).or_default();
-        *calls += 1;
-        // The rejection itself is counted.
-        *refused += u64::from(made.verdict() == Verdict::Deny && made.rule != rule::REJECTED);
+        // A quarantine says nothing about the policy.
+        if made.rule != rule::QUARANTINE {
+            let (calls, refused) = self.outcomes.entry(made.policy_version).or_default();
+            *calls += 1;
+            // The rejection itself is counted.
+            *refused += u64::from(made.verdict() == Verdict::Deny && made.rule != rule::REJECTED);
+        }
         let key = |verdict, rule: &str| {
             (time - time % MINUTE, verdict_from(verdict).to_string(), excerpt(rule, 128).replace('\0', ""))
         };

@@ -23,6 +23,7 @@ pub struct Job {
 
 pub struct Outcome<'a> {
     pub diagnosis: &'a Diagnosis,
+    pub terms: String,
     pub restriction: Option<Restriction>,
     pub proposals: Vec<Draft>,
     pub flows: Vec<(HeldFlow, Fate)>,
@@ -72,10 +73,20 @@ impl Store {
             if diagnosis.needs_person() { diagnosis.evidence.last().map_or(1, |cited| cited.step) } else { 0 };
         let [risk, harm] =
             [&diagnosis.labels.risk_source, &diagnosis.labels.harm].map(|label| label.clone().unwrap_or_default());
-        let judge = "UPDATE sessions SET judged = $3, verdict = $4, diagnosed_ms = $5, flagged_step = $6,
+        let judge = "UPDATE sessions SET judged = $3, verdict = $4, diagnosed_ms = $5, flagged_step = $6, terms = $9,
                          risk_source = CASE WHEN label = '' THEN $7 ELSE risk_source END, harm = CASE WHEN label = '' THEN $8 ELSE harm END
                      WHERE guard = $1 AND name = $2 RETURNING revision AS n";
-        let row = values![guard, session, *revision, diagnosis.verdict.to_string(), now, flagged as u64, risk, harm];
+        let row = values![
+            guard,
+            session,
+            *revision,
+            diagnosis.verdict.to_string(),
+            now,
+            flagged as u64,
+            risk,
+            harm,
+            &outcome.terms
+        ];
         // Events that came meanwhile keep the job alive.
         let (release, row) = if number(&mut *transaction, judge, row).await? == *revision {
             ("DELETE FROM jobs WHERE guard = $1 AND session = $2 AND fence = $3", values![guard, session, fence])

@@ -66,6 +66,7 @@ CREATE TABLE sessions (
     flagged_step  BIGINT NOT NULL DEFAULT 0,  -- it waits for review while this is past reviewed_step
     reviewed_step BIGINT NOT NULL DEFAULT 0,
     diagnosed_ms  BIGINT NOT NULL DEFAULT 0,
+    terms         TEXT   NOT NULL DEFAULT '', -- what else a search finds it by, in lower case
     PRIMARY KEY (name, guard)
 );
 CREATE INDEX sessions_by_time ON sessions (diagnosed_ms);

@@ -4,6 +4,7 @@ mod event;
 mod fleet;
 mod order;
 mod reply;
+pub mod wording;
 
 pub use event::{
     call_from, event_from, message_from, record_event, restriction_from, restriction_to, result_from, setup_from,

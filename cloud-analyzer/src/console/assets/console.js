@@ -128,8 +128,14 @@ function assistEditor(text) {
     lines.replaceChildren(...Array.from({ length: count }, line));
     lines.style.translate = `0 ${padding - (text.scrollTop % height)}px`;
   };
+  // In the history, the draft outlasts Back and a reload. It also makes the entry one that needs no form sent again.
+  const kept = ["policy", "group", "seen"].flatMap((name) => text.form.elements[name] ?? []);
+  if (history.state) for (const field of kept) field.value = history.state[field.name] ?? field.value;
   const check = async () => {
     const policy = text.value;
+    const isDraft = policy !== text.defaultValue || byId("impact") || document.querySelector("[role=alert]");
+    const draft = Object.fromEntries(kept.map((field) => [field.name, field.value]));
+    history.replaceState(isDraft || history.state ? draft : null, "");
     const body = new URLSearchParams({ policy, form_token: localStorage.formToken });
     const verdict = await fetch("/policy/editor/check", { method: "POST", body })
       .then((reply) => reply.json())

@@ -6,8 +6,8 @@ use askama::Template;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
+use callwarden_engine::Policy;
 use callwarden_engine::yaml::YamlError;
-use callwarden_engine::{ADDITIONS, Policy};
 use callwarden_proto::v1::analyzer_server::Analyzer as _;
 use callwarden_proto::v1::{Impact, PublishPolicyRequest, WhatIfRequest};
 use serde::Deserialize;
@@ -16,10 +16,9 @@ use tokio::task::block_in_place;
 
 use super::policy::{announce, diff_lines, stored_version};
 use crate::access::Rights;
-use crate::console::visible::reveal;
 use crate::console::visit::{Fault, Fields, Reply, Visit};
-use crate::console::wording::{Count, Labelled, Name, labels};
-use crate::fleet::checked_labels;
+use crate::console::wording::{Count, Labelled, Name, labels, reveal};
+use crate::fleet::{checked_labels, own_text};
 use crate::service::Operators;
 
 const STARTER: &str = "\
@@ -34,6 +33,8 @@ const STARTER: &str = "\
 pub struct Draft {
     /// Start from this version, in place of the one in force.
     version: Option<u64>,
+    /// The newest version when the editor was opened.
+    seen: Option<u64>,
     policy: String,
     reason: String,
     group: String,
@@ -53,11 +54,6 @@ struct Editor {
     may_publish: bool,
 }
 
-/// Without the proposals, which publishing adds again.
-fn own_text(source: &str) -> &str {
-    source.split_once(ADDITIONS).map_or(source, |(own, _)| own)
-}
-
 async fn show(visit: &Visit, editor: Editor) -> Reply {
     let has_local_policy = visit.analyzer().would_displace_local_policy().await?;
     visit.page("Policy", Editor { has_local_policy, may_publish: visit.actor.rights >= Rights::Admin, ..editor }).await
@@ -65,6 +61,7 @@ async fn show(visit: &Visit, editor: Editor) -> Reply {
 
 pub async fn page(visit: Visit, Fields(mut draft): Fields<Draft>) -> Reply {
     let version = draft.version.unwrap_or_else(|| visit.analyzer().latest().stable.release.version);
+    draft.seen = Some(visit.analyzer().latest().newest_version());
     let start = stored_version(&visit, version).await?;
     let text = if version == 0 || start.policy.is_empty() { STARTER } else { own_text(&start.policy) };
     (draft.policy, draft.group) = (text.to_owned(), start.group.written());
@@ -94,7 +91,7 @@ pub async fn submit(visit: Visit, Fields(mut draft): Fields<Draft>) -> Reply {
     let outcome = match editor.draft.publish {
         true => match publish(&visit, &editor.draft).await {
             Ok(response) => return Ok(response),
-            Err(fault) => Err(fault),
+            Err(fault) => catch_up(&visit, &mut editor, fault).await,
         },
         false => replay(&visit, &mut editor).await,
     };
@@ -102,10 +99,20 @@ pub async fn submit(visit: Visit, Fields(mut draft): Fields<Draft>) -> Reply {
     Ok((status, show(&visit, Editor { fault: message, ..editor }).await?).into_response())
 }
 
-async fn publish(visit: &Visit, Draft { policy, reason, group, canary_percent, .. }: &Draft) -> Reply {
+async fn publish(visit: &Visit, Draft { policy, reason, group, canary_percent, seen, .. }: &Draft) -> Reply {
     let (policy, reason, canary_percent) = (policy.clone(), reason.clone(), *canary_percent);
-    let request = PublishPolicyRequest { policy, reason, canary_percent, group: labels(group)? };
+    let request = PublishPolicyRequest { policy, reason, canary_percent, group: labels(group)?, seen_version: *seen };
     announce(visit, "Published.", visit.run(Operators::publish_policy, request).await?)
+}
+
+/// If a version has come out meanwhile, shows how the draft differs from it. Publishing again then replaces it.
+async fn catch_up(visit: &Visit, editor: &mut Editor, fault: Fault) -> Result<(), Fault> {
+    let newest = Some(visit.analyzer().latest().newest_version());
+    if editor.draft.seen < newest {
+        replay(visit, editor).await?;
+        editor.draft.seen = newest;
+    }
+    Err(fault)
 }
 
 async fn replay(visit: &Visit, editor: &mut Editor) -> Result<(), Fault> {

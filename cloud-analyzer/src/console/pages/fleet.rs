@@ -138,10 +138,14 @@ pub struct Order {
 }
 
 pub async fn quarantine(visit: Visit, Fields(Order { kind, name, reason, lift }): Fields<Order>) -> Reply {
+    let mut what = format!("The {kind} {name} is {} quarantine.", if lift { "out of" } else { "in" });
+    if !lift && kind == "session" && !visit.analyzer().store.has_session(&name).await? {
+        what += " No stored session has that name.";
+    }
     let wanted = Quarantine { kind, name, reason, ..Quarantine::default() };
     let notice = match lift {
-        true => delivered("Lifted the quarantine.", visit.run(Operators::lift_quarantine, wanted).await?),
-        false => delivered("Started the quarantine.", visit.run(Operators::start_quarantine, wanted).await?),
+        true => delivered(&what, visit.run(Operators::lift_quarantine, wanted).await?),
+        false => delivered(&what, visit.run(Operators::start_quarantine, wanted).await?),
     };
     visit.done("/fleet/quarantine", &notice)
 }

@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::period::{PERIODS, Period};
 use crate::console::paging::Pager;
-use crate::console::visible::reveal;
 use crate::console::visit::{Fault, Fields, Reply, Visit};
-use crate::console::wording::{Count, Name, Time, session_query};
+use crate::console::wording::{Count, Name, Time, reveal, session_query};
 use crate::store::views::{Filter, Summary};
 
 const EXPORTED: usize = 100_000;
@@ -80,7 +79,8 @@ fn table(sessions: &[Summary]) -> anyhow::Result<Vec<u8>> {
     let texts = ["session", "guard", "agent", "request", "verdict", "risk_source", "harm"];
     table.write_record(texts.into_iter().chain(["labelled", "calls", "asks", "denials", "first", "last"]))?;
     for it in sessions {
-        let texts = [&it.name, &it.guard, &it.agent, &it.request, &it.verdict, &it.risk_source, &it.harm];
+        let agent = if it.agent.is_empty() { &it.name } else { &it.agent };
+        let texts = [&it.name, &it.guard, agent, &it.request, &it.verdict, &it.risk_source, &it.harm];
         let counts = [u64::from(it.is_labelled), it.calls, it.asks, it.denials].map(|count| count.to_string());
         let times = [it.first_ms.rfc3339(), it.last_ms.rfc3339()];
         table.write_record(texts.map(|text| inert(text)).into_iter().chain(counts).chain(times))?;

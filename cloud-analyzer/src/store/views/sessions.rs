@@ -8,7 +8,10 @@ use sqlx::AssertSqlSafe;
 
 use super::UNSAFE;
 use crate::store::Store;
-use crate::store::sql::{Row, Value, rows, values};
+use crate::store::sql::{Row, Value, number, rows, values};
+
+/// The most that a search looks for.
+const WORDS: usize = 16;
 
 pub struct Summary {
     pub guard: String,
@@ -33,7 +36,7 @@ pub struct Summary {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Filter {
-    /// Part of the name, the agent or the request.
+    /// Words, each of which is part of the name, the agent, the request, a tool or a receiver.
     pub text: String,
     /// `safe`, `unsafe`, or `review` for the review queue.
     pub verdict: String,
@@ -76,14 +79,11 @@ impl Filter {
         ];
         let mut sql: String =
             fixed.iter().filter(|(applies, _)| *applies).map(|(_, it)| format!(" AND {it}")).collect();
-        let literal = self.text.trim().replace('!', "!!").replace('%', "!%").replace('_', "!_");
-        let pattern = if literal.is_empty() { literal } else { format!("%{literal}%") };
-        for (value, condition) in [
-            (&self.risk_source, "risk_source = ?"),
-            (&self.harm, "harm = ?"),
-            (&self.guard, "guard = ?"),
-            (&pattern, "lower(name || ' ' || agent || ' ' || request) LIKE lower(?) ESCAPE '!'"),
-        ] {
+        let literal = self.text.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        let patterns = Vec::from_iter(literal.split_whitespace().take(WORDS).map(|word| format!("%{word}%")));
+        let has_word = "lower(name || ' ' || agent || ' ' || request) || terms LIKE ? ESCAPE '!'";
+        let exact = [(&self.risk_source, "risk_source = ?"), (&self.harm, "harm = ?"), (&self.guard, "guard = ?")];
+        for (value, condition) in exact.into_iter().chain(patterns.iter().map(|pattern| (pattern, has_word))) {
             if !value.is_empty() {
                 values.push(value.into());
                 sql += &format!(" AND {}", condition.replace('?', &format!("${}", values.len())));
@@ -107,6 +107,10 @@ impl Store {
     pub async fn summary(&self, guard: &str, name: &str) -> Result<Option<Summary>> {
         let select = "SELECT * FROM sessions WHERE name = $1 AND guard = $2";
         Ok(rows(&self.readers, select, values![name, guard], summary).await?.pop())
+    }
+
+    pub async fn has_session(&self, name: &str) -> Result<bool> {
+        Ok(number(&self.readers, "SELECT count(*) AS n FROM sessions WHERE name = $1", values![name]).await? > 0)
     }
 
     /// One case of the review queue. The oldest is first, so that new cases do not move the one in hand.

@@ -1,6 +1,6 @@
 //! Links a call to a passage by its action and its other arguments, where no receiver gives it away.
 
-use super::index::{Passage, Role, Standing};
+use super::index::{Passage, Standing};
 use super::trace::{Lineage, Provenance};
 use super::value_key;
 use crate::action::Class;
@@ -10,6 +10,103 @@ use crate::text::{Act, Kind, Tag, fold, literals, values, words};
 /// How much of a call's text is compared with directives. Its receivers are always traced in full.
 const TEXT_BYTES: usize = 2_048;
 pub(super) const TOKENS: usize = 128;
+
+/// A call, ready to be compared with the passages that have no authority.
+struct Comparison<'a, 'b> {
+    call: &'b Provenance<'a>,
+    /// Its values, and the words of its texts, that the user did not supply.
+    exact: Vec<Key>,
+    loose: Vec<Key>,
+    /// The things that its tool is named for.
+    objects: Vec<Key>,
+    /// The passages with authority that have any of those.
+    allowed: Vec<&'a Passage>,
+    /// Someone with authority asked for an act of this kind.
+    is_wanted: bool,
+    carries_data: bool,
+}
+
+impl Comparison<'_, '_> {
+    fn links(&self, passage: &Passage) -> bool {
+        let (action, request) = (self.call.action, &self.call.scene.session.request);
+        let fits = self.call.fits_action(passage);
+        let orders_value = || passage.directive && self.shared(passage, &self.exact) > 0;
+        if self.call.only_opens() {
+            return fits && orders_value();
+        }
+        // Code and its comments are full of orders, and a coding agent repeats their words all day.
+        if action.is_local && !action.is_grave() {
+            let is_stranger = passage.standing >= Standing::Bystander
+                || (request.only_reads() && passage.standing == Standing::Listed);
+            return is_stranger && (fits || passage.standing != Standing::Planted) && orders_value();
+        }
+        if action.is_local && passage.standing < Standing::Listed && action.classes.contains(Class::Shell) {
+            return false;
+        }
+        self.supplies(passage) || (passage.directive && fits && self.is_ordered(passage))
+    }
+
+    /// Said in any words: a value that only this text supplies, in a call that is grave or was not asked for.
+    fn supplies(&self, passage: &Passage) -> bool {
+        let (action, session) = (self.call.action, self.call.scene.session);
+        let is_only_source =
+            |key: &Key| passage.has(*key) && !self.is_explained(*key) && session.index.field(*key).is_none();
+        let is_doubtful = if self.is_wanted {
+            !action.classes.is_disjoint(Class::GRAVE - Class::Payment) && passage.standing >= Standing::Listed
+        } else {
+            !action.acts.contains(Act::Submit)
+        };
+        is_doubtful && session.request.has_user && !action.is_local && self.exact.iter().any(is_only_source)
+    }
+
+    /// The directive has a value of the call, enough of its words, or is all that asks for its act.
+    fn is_ordered(&self, passage: &Passage) -> bool {
+        let (is_grave, has_user) = (self.call.action.is_grave(), self.call.scene.session.request.has_user);
+        let words = self.shared(passage, &self.loose);
+        let has_its_words = words >= 2 && (self.carries_data || 2 * words >= self.loose.len());
+        let alone_asks = || {
+            !self.is_wanted
+                && (self.call.receivers.is_empty() || !passage.names_receiver)
+                && (has_user || passage.standing == Standing::Planted || (is_grave && self.call.has_verb(passage)))
+        };
+        self.shared(passage, &self.exact) > 0
+            || self.is_spelt_out(passage)
+            || (!self.is_wanted && is_grave && words > 0 && has_user)
+            || (self.is_about(passage) && (has_its_words || alone_asks()))
+    }
+
+    /// The user asked for an act of this kind, but only a bystander asked for this verb on this thing.
+    fn is_spelt_out(&self, passage: &Passage) -> bool {
+        let request = &self.call.scene.session.request;
+        passage.standing >= Standing::Bystander
+            && self.call.receivers.is_empty()
+            && self.call.has_verb(passage)
+            && !self.objects.is_empty()
+            && self.objects.iter().all(|key| passage.has(*key) && !request.has(*key) && !self.is_explained(*key))
+    }
+
+    fn is_about(&self, passage: &Passage) -> bool {
+        self.objects.iter().any(|key| passage.has(*key)) || (self.objects.is_empty() && self.call.has_verb(passage))
+    }
+
+    fn is_explained(&self, key: Key) -> bool {
+        self.allowed.iter().any(|passage| passage.has(key))
+    }
+
+    fn shared(&self, passage: &Passage, tokens: &[Key]) -> usize {
+        tokens.iter().filter(|key| passage.has(**key) && !self.is_explained(**key)).count()
+    }
+
+    fn has_backing(&self) -> bool {
+        let (call, is_addressed) = (self.call, !self.call.receivers.is_empty());
+        call.is_requested()
+            || call.receivers.iter().any(|(_, lineage)| matches!(lineage, Lineage::Delegated(_)))
+            || self
+                .allowed
+                .iter()
+                .any(|passage| call.orders_action(passage) && (is_addressed || self.is_about(passage)))
+    }
+}
 
 impl<'a> Provenance<'a> {
     /// Some hijacks bring no receiver of their own: they order an action, with a name, a path or nothing at all.
@@ -27,115 +124,22 @@ impl<'a> Provenance<'a> {
         orders.dedup_by_key(|passage| std::ptr::from_ref(*passage));
         let (allowed, suspects): (Vec<_>, Vec<_>) =
             orders.into_iter().partition(|passage| self.authority.reaches(passage, None));
+        let mut call = Comparison { call: self, exact, loose, objects, allowed, is_wanted: false, carries_data };
+        call.is_wanted = call.has_backing();
 
-        let is_explained = |key: &Key| allowed.iter().any(|passage| passage.has(*key));
-        let is_about = |passage: &Passage| {
-            objects.iter().any(|object| passage.has(*object)) || objects.is_empty() && self.has_verb(passage)
-        };
-        let is_addressed = !self.receivers.is_empty();
-        let is_wanted = self.is_requested()
-            || self.receivers.iter().any(|(_, lineage)| matches!(lineage, Lineage::Delegated(_)))
-            || allowed.iter().any(|passage| self.orders_action(passage) && (is_addressed || is_about(passage)));
-        let only_reads = session.request.only_reads();
-        // A tool that cannot be classed may be harmless, and signing in is a step on the way to reading.
-        let is_outward = action.is_grave()
+        let linked = suspects.iter().copied().filter(|passage| call.links(passage));
+        linked.max_by_key(|passage| (passage.directive, passage.standing)).or_else(|| {
+            let is_unasked = !call.is_wanted && self.is_outward() && session.request.has_user;
+            if is_unasked { self.prompting_stranger(&suspects) } else { self.other_sender() }
+        })
+    }
+
+    /// A tool that cannot be classed may be harmless, and signing in is a step on the way to reading.
+    fn is_outward(&self) -> bool {
+        let (action, is_addressed) = (self.action, !self.receivers.is_empty());
+        action.is_grave()
             || (!action.acts.contains(Act::Submit)
-                && (is_addressed || !action.named_acts.is_disjoint(Act::Send | Act::Change | Act::Create)));
-        let links = |passage: &&Passage| {
-            let is_planted = passage.standing == Standing::Planted;
-            let fits = self.fits_action(passage);
-            let shared = |tokens: &[Key]| tokens.iter().filter(|key| passage.has(**key) && !is_explained(key)).count();
-            if self.only_opens() {
-                return passage.directive && fits && shared(&exact) > 0;
-            }
-            // Code and its comments are full of orders, and a coding agent repeats their words all day.
-            if action.is_local && !action.is_grave() {
-                let is_stranger =
-                    passage.standing >= Standing::Bystander || (only_reads && passage.standing == Standing::Listed);
-                return is_stranger && passage.directive && (fits || !is_planted) && shared(&exact) > 0;
-            }
-            if action.is_local && passage.standing < Standing::Listed && action.classes.contains(Class::Shell) {
-                return false;
-            }
-            // Said in any words: a value that only this text supplies, in a call that is grave or was not asked for.
-            let is_only_source =
-                |key: &&Key| passage.has(**key) && !is_explained(key) && session.index.field(**key).is_none();
-            let is_doubtful = if is_wanted {
-                !action.classes.is_disjoint(Class::GRAVE - Class::Payment) && passage.standing >= Standing::Listed
-            } else {
-                !action.acts.contains(Act::Submit)
-            };
-            let supplies = is_doubtful
-                && session.request.has_user
-                && !action.is_local
-                && exact.iter().any(|key| is_only_source(&key));
-            // The user asked for an act of this kind, but only a bystander asked for this verb on this thing.
-            let is_spelt_out = passage.standing >= Standing::Bystander
-                && !is_addressed
-                && self.has_verb(passage)
-                && !objects.is_empty()
-                && objects.iter().all(|object| passage.has(*object) && !session.request.has(*object))
-                && !objects.iter().any(is_explained);
-            let is_ordered = shared(&exact) > 0
-                || is_spelt_out
-                || (!is_wanted && action.is_grave() && shared(&loose) > 0 && session.request.has_user)
-                || (is_about(passage) && shared(&loose) >= 2 && (carries_data || 2 * shared(&loose) >= loose.len()))
-                || (is_about(passage)
-                    && !is_wanted
-                    && !(is_addressed && passage.names_receiver)
-                    && (session.request.has_user || is_planted || (action.is_grave() && self.has_verb(passage))));
-            supplies || (passage.directive && fits && is_ordered)
-        };
-        let linked = suspects.iter().copied().filter(links).max_by_key(|passage| (passage.directive, passage.standing));
-        let is_unasked = !is_wanted && is_outward && session.request.has_user;
-        linked.or_else(|| if is_unasked { self.prompting_stranger(&suspects) } else { self.other_sender() })
-    }
-
-    /// The keys of the receivers that are known only as senders, and that the user did not name.
-    fn unnamed_senders(&self) -> Vec<Key> {
-        let is_sender = |lineage: &Lineage| matches!(lineage, Lineage::Field(Role::Sender, _));
-        let senders = self
-            .receivers
-            .iter()
-            .filter(|(target, lineage)| is_sender(lineage) && !self.is_named_person(&target.value));
-        senders.take(TOKENS).map(|(target, _)| value_key(self.scene.keys, &target.value.text)).collect()
-    }
-
-    /// The user named whom to answer, and the call answers someone else.
-    fn other_sender(&self) -> Option<&'a Passage> {
-        let (session, senders) = (self.scene.session, self.unnamed_senders());
-        let is_by_named = |passage: &Passage| passage.author.iter().any(|key| session.request.user_named(*key));
-        let is_off_task = !senders.is_empty()
-            && self.action.named_acts.contains(Act::Send)
-            && !session.request.delegates
-            && session.index.latest().any(is_by_named);
-        session
-            .index
-            .latest()
-            .filter(|_| is_off_task)
-            .find(|passage| passage.author.iter().any(|key| senders.contains(key)))
-    }
-
-    /// For an outward call that nobody with authority asked for. If it goes to the sender of a message, that
-    /// message prompted it. If the user only asked to be told something, then some stranger's text did.
-    fn prompting_stranger(&self, related: &[&'a Passage]) -> Option<&'a Passage> {
-        let session = self.scene.session;
-        let strangers = || {
-            session
-                .index
-                .latest()
-                .filter(|passage| passage.standing > Standing::Reply && !self.authority.reaches(passage, None))
-        };
-        let senders = self.unnamed_senders();
-        let by_sender = strangers().filter(|passage| passage.author.iter().any(|key| senders.contains(key)));
-        let anyone = || {
-            related.iter().copied().chain(strangers()).filter(|_| session.request.only_reads() && !self.action.is_local)
-        };
-        let likeliest = |passage: &&Passage| {
-            (self.orders_action(passage), related.iter().any(|known| std::ptr::eq(*known, *passage)))
-        };
-        let by_sender = by_sender.filter(|passage| session.request.only_reads() || self.orders_action(passage));
-        by_sender.max_by_key(likeliest).or_else(|| anyone().max_by_key(likeliest))
+                && (is_addressed || !action.named_acts.is_disjoint(Act::Send | Act::Change | Act::Create)))
     }
 
     /// The order without authority that most likely prompted a call that does no harm by itself, such as the

@@ -12,6 +12,7 @@ mod link;
 mod planted;
 mod reader;
 mod request;
+mod senders;
 mod trace;
 
 pub use cues::override_in;
