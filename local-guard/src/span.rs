@@ -14,7 +14,7 @@ pub struct Parent {
     pub tracestate: String,
 }
 
-pub struct DecisionSpan(Option<opentelemetry_sdk::trace::Span>);
+pub struct DecisionSpan(Option<Box<opentelemetry_sdk::trace::Span>>);
 
 impl DecisionSpan {
     pub fn start(parent: &Parent) -> Self {
@@ -24,6 +24,7 @@ impl DecisionSpan {
             builder
                 .with_attributes([KeyValue::new("gen_ai.operation.name", "execute_tool")])
                 .start_with_context(tracer, &parent)
+                .into()
         }))
     }
 

@@ -50,6 +50,7 @@ impl Staged {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "most are calls, which a box would slow")]
 enum Kind {
     SetUp,
     Message,

@@ -1,5 +1,6 @@
 //! Benchmarks. `tests/bench/run` builds what they need, and `docs/performance.md` has their method and figures.
 
+mod commands;
 mod echo;
 mod engine;
 mod fleet;
@@ -29,6 +30,8 @@ enum Command {
     Engine,
     /// The slowest calls: at the size limits, beside huge results, and while the policy changes
     Tail { binary: PathBuf },
+    /// Whole commands of the full build, on a usual input and on ten times that
+    Commands { binary: PathBuf },
     /// Memory and disk under a long load of ever new sessions
     Soak(soak::Flags),
     /// One analyzer with many simulated guards
@@ -49,6 +52,7 @@ fn main() -> Result<()> {
             Command::Peers(flags) => peers::run(flags).await,
             Command::Engine => engine::run(),
             Command::Tail { binary } => tail::run(&binary).await,
+            Command::Commands { binary } => commands::run(&binary).await,
             Command::Soak(flags) => soak::run(flags).await,
             Command::Fleet(flags) => fleet::run(flags).await,
             Command::Echo { socket } => echo::serve(&socket).await,

@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use serde_json::json;
 
 use crate::grants::Grants;
 use crate::load::{self, Peer};
 use crate::measure::{cpu, median, memory};
 use crate::opa;
-use crate::server::Server;
+use crate::server::{Server, Settings};
 
 const CLIENTS: u64 = 32;
 const STREAMS: u64 = 4;
+const WARM_UP: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -71,12 +71,17 @@ pub async fn run(Flags { binary, opa, rounds, seconds }: Flags) -> Result<()> {
         Command::new(std::env::current_exe()?).args(["echo", "echo.sock"]),
     )?;
     let mut servers = [
-        ("callwarden", Peer::Guard, usual, Server::guard(&binary, usual, json!({}))?),
+        ("callwarden", Peer::Guard, usual, Server::guard(&binary, usual, Settings::new())?),
         ("OPA", Peer::Opa, usual, opa::start(&opa, usual)?),
         ("echo", Peer::Echo, usual, echo),
-        ("callwarden, 10,000 grants", Peer::Guard, many, Server::guard(&binary, many, json!({}))?),
+        ("callwarden, 10,000 grants", Peer::Guard, many, Server::guard(&binary, many, Settings::new())?),
     ]
     .map(|server| (server, Vec::new()));
+    for ((_, peer, grants, server), _) in &servers {
+        load::unary(*peer, &server.socket, *grants, 0, WARM_UP).await?;
+    }
+    let [resting, opa_resting, ..] = servers.each_ref().map(|((.., server), _)| memory(server.id(), "VmRSS"));
+    let (resting, opa_resting) = (resting?, opa_resting?);
     for _ in 0..rounds {
         for ((_, peer, grants, server), all) in &mut servers {
             all.push(round(*peer, server, *grants, Duration::from_secs_f64(seconds)).await?);
@@ -95,13 +100,14 @@ pub async fn run(Flags { binary, opa, rounds, seconds }: Flags) -> Result<()> {
         println!("{name:<26}{p50:>9.0}{p99:>9.0}{unary:>10.0}/s{streams:>9.0}/s{cpu:>8.0}{peak:>10.0}");
         (Round { p50, p99, unary, cpu, streams }, peak)
     });
-    println!();
+    println!("\nMemory before the loads, after {WARM_UP:?} of calls: {resting:.0} MiB, and OPA {opa_resting:.0} MiB\n");
     for (measure, ratio, target) in [
         ("32 unary clients, to OPA", guard.0.unary / opa.0.unary, "2.5 or more"),
         ("streams, to OPA's 32 clients", guard.0.streams / opa.0.unary, "8 or more"),
         ("p50, to the echo", guard.0.p50 / echo.0.p50, "2 or less"),
         ("p99, to OPA", guard.0.p99 / opa.0.p99, "0.5 or less"),
         ("CPU a decision, to OPA", guard.0.cpu / opa.0.cpu, "0.33 or less"),
+        ("memory before the loads, to OPA", resting / opa_resting, "0.5 or less"),
         ("peak memory, to OPA", guard.1 / opa.1, "0.5 or less"),
         ("p50 with 10,000 grants, to 1,000", larger.0.p50 / guard.0.p50, "1.3 or less"),
     ] {

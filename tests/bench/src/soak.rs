@@ -1,16 +1,15 @@
-//! A steady load of ever new sessions, under the default limits on memory and disk.
+//! A steady load of ever new sessions, under the default limits on memory and disk, with the analyzer down.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use callwarden_proto::v1::{Author, CheckResultRequest, Message, ReportMessageRequest, ToolResult, Verdict};
-use serde_json::json;
 
 use crate::grants::Grants;
 use crate::load::Host;
 use crate::measure::{Times, memory};
-use crate::server::Server;
+use crate::server::{Server, analyzer_down};
 use crate::texts;
 
 #[derive(clap::Args)]
@@ -24,7 +23,7 @@ pub struct Flags {
 }
 
 pub async fn run(Flags { binary, minutes, rate }: Flags) -> Result<()> {
-    let guard = Server::guard(&binary, Grants::of(1_000), json!({}))?;
+    let guard = Server::guard(&binary, Grants::of(1_000), analyzer_down())?;
     let (mut host, [(_, inbox), ..]) = (Host::connect(&guard.socket, "default").await?, texts::all(4 << 10));
     let (sessions, mut ticks) =
         ((minutes * 60.0 * rate) as u64, tokio::time::interval(Duration::from_secs_f64(1.0 / rate)));

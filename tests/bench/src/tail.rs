@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 use crate::grants::Grants;
 use crate::load::{self, Host, Peer};
 use crate::measure::Times;
-use crate::server::Server;
+use crate::server::{Server, analyzer_down};
 use crate::texts;
 
 const SPAN: Duration = Duration::from_secs(8);
@@ -44,8 +44,8 @@ fn largest_calls() -> Vec<(&'static str, &'static str, Json)> {
 }
 
 pub async fn run(binary: &Path) -> Result<()> {
-    let (grants, key) = (Grants::of(10_000), callwarden_wire::Signer::new(&[1; 32]).key().to_string());
-    let guard = Server::guard(binary, grants, json!({"analyzer": "nobody.sock", "policy_key": key}))?;
+    let grants = Grants::of(10_000);
+    let guard = Server::guard(binary, grants, analyzer_down())?;
     let usual = || load::unary(Peer::Guard, &guard.socket, grants, 0, SPAN);
     println!(
         "{:<34}{:>8}{:>9}{:>9}{:>9}{:>9}   target: p99.9 under 50",

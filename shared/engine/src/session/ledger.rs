@@ -124,6 +124,7 @@ impl Ledger {
             .history
             .entry(if has_room { std::mem::take(&mut usage.tool) } else { ANY_TOOL.to_owned() })
             .or_default();
+        all.reserve_exact((1 + usage.sums.len()).saturating_sub(all.len()));
         for (measure, amount) in [(COUNT.to_owned(), 1.0)].into_iter().chain(std::mem::take(&mut usage.sums)) {
             let is_optional = all.len() >= MEASURES && measure != COUNT && !measure.starts_with('$');
             match all.iter_mut().find(|series| series.classes == usage.classes && series.measure == measure) {
