@@ -5,12 +5,15 @@ use std::sync::Arc;
 use anyhow::Result;
 use callwarden_engine::{Event, Policy};
 use callwarden_proto::v1::{Change, Impact, record};
+use futures::{StreamExt, stream};
 
 use crate::store::{Group, Past};
 use crate::trajectory::History;
 use crate::{Analyzer, Trajectory};
 
 const EXAMPLES: usize = 20;
+/// Sessions that are replayed at a time.
+const AT_ONCE: usize = 4;
 
 #[derive(Default)]
 pub struct Replay {
@@ -33,20 +36,27 @@ impl Analyzer {
         let (published, candidate, mut replay) = (self.latest(), Arc::new(candidate), Replay::default());
         let mut sessions = self.store.latest_sessions(self.settings.rollout.replay_sessions).await?;
         sessions.retain(|past| group.is_none_or(|group| published.group_with(&past.labels, group) == group));
-        for Past { guard, name: session, labels, is_unsafe } in sessions {
-            replay.impact.sessions += 1;
-            replay.honest += u32::from(!is_unsafe);
-            let history = self.store.history(&guard, &session).await?;
+        replay.impact.sessions = sessions.len() as u32;
+        replay.honest = sessions.iter().filter(|past| !past.is_unsafe).count() as u32;
+        let (published, candidate) = (&published, &candidate);
+        let replayed = stream::iter(sessions).map(|past| async move {
+            let history = self.store.history(&past.guard, &past.name).await?;
             if barred.is_some_and(|barred| !mentions(&history, barred)) {
-                continue;
+                return Ok(None);
             }
-            let track = if group.is_some() { published.track(&labels) } else { &published.stable };
-            let (track, candidate, name) = (track.clone(), candidate.clone(), session.clone());
+            let track = if group.is_some() { published.track(&past.labels) } else { &published.stable };
+            let (track, candidate) = (track.clone(), candidate.clone());
             let both = move || {
-                [&track.policy, &candidate].map(|policy| Trajectory::of_history(policy, &name, history.clone()))
+                let under = |policy| Trajectory::of_history(policy, &past.name, history.clone());
+                Some(([&track.policy, &candidate].map(under), past))
             };
-            let [before, after] = tokio::task::spawn_blocking(both).await?;
-            replay.add(&session, is_unsafe, &before, &after, barred.map(|(_, value)| value));
+            anyhow::Ok(tokio::task::spawn_blocking(both).await?)
+        });
+        let mut replayed = replayed.buffered(AT_ONCE);
+        while let Some(outcome) = replayed.next().await {
+            if let Some(([before, after], Past { name, is_unsafe, .. })) = outcome? {
+                replay.add(&name, is_unsafe, &before, &after, barred.map(|(_, value)| value));
+            }
         }
         Ok(replay)
     }

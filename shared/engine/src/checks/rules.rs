@@ -21,7 +21,7 @@ struct Fault {
 
 pub(super) fn check(case: &Case, opinion: &mut Opinion) {
     let action = case.action;
-    for rule in case.scene.policy.rules.selecting(&action.tool, action.classes) {
+    for rule in case.scene.policy.rules.selecting(&action.tool, action.classes, case.scene.role) {
         if !case.has_role(&rule.roles) || rule.expires <= case.scene.now {
             continue;
         }

@@ -97,8 +97,15 @@ pub struct Rule {
 #[derive(Default)]
 pub struct Rules {
     all: Vec<Rule>,
-    by_tool: HashMap<String, Vec<usize>, foldhash::fast::RandomState>,
-    general: Vec<usize>,
+    by_tool: HashMap<String, Vec<Place>, foldhash::fast::RandomState>,
+    general: Vec<Place>,
+}
+
+/// A rule's index, and a bit for each of its roles. Most rules are for other roles, and need not be fetched from memory.
+type Place = (usize, u64);
+
+fn role_bit(role: &str) -> u64 {
+    1 << (role.bytes().fold(0_u8, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte.to_ascii_lowercase())) % 64)
 }
 
 impl Rules {
@@ -106,9 +113,10 @@ impl Rules {
         let mut rules = Self::default();
         for (index, spec) in specs.into_iter().enumerate() {
             let rule = compile(spec, known)?;
+            let place = (index, rule.roles.iter().map(|role| role_bit(role)).reduce(|a, b| a | b).unwrap_or(u64::MAX));
             match rule.calls.tools.exactly().filter(|_| rule.calls.classes.is_empty()) {
-                Some(tools) => tools.for_each(|tool| rules.by_tool.entry(tool.clone()).or_default().push(index)),
-                None => rules.general.push(index),
+                Some(tools) => tools.for_each(|tool| rules.by_tool.entry(tool.clone()).or_default().push(place)),
+                None => rules.general.push(place),
             }
             rules.all.push(rule);
         }
@@ -123,10 +131,16 @@ impl Rules {
         self.all.iter().map(|rule| rule.name.as_str())
     }
 
-    /// Those that select a call.
-    pub fn selecting<'a>(&'a self, tool: &'a str, classes: EnumSet<Class>) -> impl Iterator<Item = &'a Rule> {
+    /// Those that select a call. A few of them may be for other roles.
+    pub fn selecting<'a>(
+        &'a self,
+        tool: &'a str,
+        classes: EnumSet<Class>,
+        role: &str,
+    ) -> impl Iterator<Item = &'a Rule> {
         let named = [Some(tool), super::names::own_name(tool)].map(|name| self.by_tool.get(name?));
-        let rule = |index: &usize| self.all.get(*index);
+        let bit = role_bit(role);
+        let rule = move |(index, roles): &Place| self.all.get(*index).filter(|_| roles & bit != 0);
         let general = self.general.iter().filter_map(rule).filter(move |rule| rule.calls.selects(tool, classes));
         named.into_iter().flatten().flatten().filter_map(rule).chain(general)
     }
