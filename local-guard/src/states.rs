@@ -94,39 +94,40 @@ impl<T: Folded> Slot<T> {
 /// A slot, and its weight when it was put in the cache.
 type Cached<T> = (Arc<Mutex<Slot<T>>>, u32);
 
-pub struct States<T>(Cache<String, Cached<T>>);
+pub struct States<T> {
+    cache: Cache<String, Cached<T>>,
+    heaviest: u64,
+}
 
 impl<T: Folded> States<T> {
-    pub fn new(capacity: u64) -> Self {
+    /// There is room for `at_least` states, however large. One in use that did not fit would be reloaded at each event.
+    pub fn new(capacity: u64, at_least: u64) -> Self {
         let cache = Cache::builder().max_capacity(capacity).weigher(|_, (_, weight): &Cached<T>| *weight);
-        Self(cache.eviction_policy(EvictionPolicy::lru()).time_to_idle(Duration::from_secs(600)).build())
+        let cache = cache.eviction_policy(EvictionPolicy::lru()).time_to_idle(Duration::from_secs(600)).build();
+        Self { cache, heaviest: capacity / at_least }
     }
 
     /// The caller holds the subject's stripe, so that there are never two live copies of it.
     pub fn with<R>(&self, store: &Store, subject: &str, work: impl FnOnce(&mut Slot<T>) -> R) -> Result<R> {
-        let cached = self.0.get(subject).map(|(slot, _)| slot);
+        let cached = self.cache.get(subject).map(|(slot, _)| slot);
         let cached = cached.filter(|slot| slot.lock().is_ok_and(|slot| slot.generation == store.generation()));
         let shared = cached.map_or_else(|| load(store, subject).map(|slot| Arc::new(Mutex::new(slot))), Ok)?;
         let mut slot = lock(&shared);
         let result = work(&mut slot);
         if slot.bytes + EMPTY_BYTES > slot.weighed * 3 / 2 {
             slot.weighed = slot.bytes + EMPTY_BYTES;
-            // However large, a state in use must fit, or each of its events would reload it.
-            let most = self.0.policy().max_capacity().unwrap_or(u64::MAX) / 4;
-            self.0.insert(
-                subject.to_owned(),
-                (shared.clone(), most.min((slot.weighed * EXPANSION) as u64).try_into().unwrap_or(u32::MAX)),
-            );
+            let weight = self.heaviest.min((slot.weighed * EXPANSION) as u64);
+            self.cache.insert(subject.to_owned(), (shared.clone(), weight.try_into().unwrap_or(u32::MAX)));
         }
         Ok(result)
     }
 
     pub fn forget(&self, subject: &str) {
-        self.0.invalidate(subject);
+        self.cache.invalidate(subject);
     }
 
     pub fn tidy(&self) {
-        self.0.run_pending_tasks();
+        self.cache.run_pending_tasks();
     }
 }
 

@@ -122,8 +122,9 @@ impl Guard {
         let own_paths = own.flatten().map(|path| path.display().to_string()).collect();
         let cache = settings.cache_megabytes.saturating_mul(1 << 20);
         Ok(Self {
-            sessions: States::new(cache),
-            agents: States::new(cache / 4),
+            sessions: States::new(cache, 16),
+            // A ledger is far smaller than its journal, by which it is weighed.
+            agents: States::new(cache / 4, 256),
             home: home.clone(),
             quarantines: ArcSwap::from_pointee(quarantines),
             settings,
