@@ -14,7 +14,7 @@ use crate::{approvals, audit, policy, replay, serve};
 /// For an analyzer on another machine, set CALLWARDEN_ANALYZER and CALLWARDEN_ANALYZER_TOKEN.
 #[derive(Parser)]
 #[command(name = "callwarden", version, max_term_width = 110)]
-pub struct Arguments {
+pub struct Arguments<C: Subcommand = Command> {
     /// The folder with settings, state, keys and sockets [default: ~/.callwarden]
     #[arg(long, global = true, env = "CALLWARDEN_HOME", value_name = "FOLDER", help_heading = "Global options")]
     pub home: Option<PathBuf>,
@@ -22,7 +22,18 @@ pub struct Arguments {
     #[arg(long, global = true, default_value = "text", ignore_case = true, help_heading = "Global options")]
     pub format: Format,
     #[command(subcommand)]
-    pub command: Command,
+    pub command: C,
+}
+
+impl Arguments {
+    /// An agent waits for a hook at each call, and setting up all the other commands would be a tenth of its time.
+    pub fn read() -> Self {
+        if std::env::args_os().nth(1).is_none_or(|command| command != "hook") {
+            return Self::parse();
+        }
+        let Arguments { home, format, command } = Arguments::<crate::hosts::Command>::parse();
+        Self { home, format, command: Command::Hosts(command) }
+    }
 }
 
 #[derive(Subcommand)]

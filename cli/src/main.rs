@@ -23,7 +23,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use callwarden_runtime::{Home, telemetry};
-use clap::Parser;
 use tokio::runtime::Builder;
 
 use crate::arguments::{Arguments, Command};
@@ -32,7 +31,7 @@ use crate::arguments::{Arguments, Command};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = Arguments::read();
     // Adapters only pass messages on, where more threads cost start-up time and wake-ups.
     let is_adapter = matches!(arguments.command, Command::Hosts(_) | Command::Mcp(_));
     let mut runtime = if is_adapter { Builder::new_current_thread() } else { Builder::new_multi_thread() };
