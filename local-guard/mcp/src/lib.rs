@@ -8,6 +8,8 @@ mod call;
 mod child;
 mod http;
 mod json;
+#[cfg(test)]
+mod laws;
 mod link;
 mod message;
 pub mod names;

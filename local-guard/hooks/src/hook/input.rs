@@ -60,3 +60,28 @@ fn without_half_characters(json: &str) -> String {
     }
     whole + rest
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_escapes_read_as_javascript_reads_them() {
+        let pieces: [(&str, &[u16]); 6] = [
+            (r"\ud83d", &[0xd83d]),
+            (r"\uDE00", &[0xde00]),
+            (r"\u0061", &[0x61]),
+            (r"\\", &[0x5c]),
+            ("ud83d", &[0x75, 0x64, 0x38, 0x33, 0x64]),
+            ("é", &[0xe9]),
+        ];
+        // Every sequence of five.
+        for number in 0..6_usize.pow(5) {
+            let (written, units): (String, Vec<_>) = (0..5).map(|at| pieces[number / 6_usize.pow(at) % 6]).unzip();
+            let input = format!(r#"{{"hook_event_name": "BeforeAgent", "prompt": "{written}"}}"#);
+            let event = Event::read(Host::Gemini, input.as_bytes()).unwrap();
+            assert_eq!(event.input["prompt"], String::from_utf16_lossy(&units.concat()), "{written}");
+            assert!(Event::read(Host::Gemini, &input.as_bytes()[..number % input.len()]).is_err());
+        }
+    }
+}
