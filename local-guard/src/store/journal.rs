@@ -40,17 +40,11 @@ impl Store {
 
     /// The subject's owner and its changes, in order.
     pub fn journal(&self, subject: &str) -> Result<(Option<String>, Vec<Vec<u8>>)> {
-        let owner = || {
-            let loader = lock(&self.loader);
-            anyhow::Ok(
-                loader
-                    .prepare_cached("SELECT caller FROM owners WHERE subject = ?")?
-                    .query_row([subject], |row| row.get(0))
-                    .optional()?,
-            )
-        };
         drop(self.idle_writer()?);
-        let owner = owner()?;
+        let owner: Option<String> = lock(&self.loader)
+            .prepare_cached("SELECT caller FROM owners WHERE subject = ?")?
+            .query_row([subject], |row| row.get(0))
+            .optional()?;
         // A session's first event gives it an owner, and until then its changes are filed at once.
         if owner.is_some() || !subject.starts_with(SESSION) {
             self.file()?;
