@@ -28,7 +28,9 @@ async fn no_planted_secret_gets_past_the_guard() {
     let session = client.session("s");
 
     // Names are stored as they are, so these are refused.
-    assert!(client.session(secret()).user("Hello.").await.is_err());
+    for name in [secret(), format!("password: {MARK}-hunter2")] {
+        assert!(client.session(name).user("Hello.").await.is_err());
+    }
     for setup in [
         Setup { agent: secret(), ..Setup::default() },
         Setup { parent: secret(), ..Setup::default() },

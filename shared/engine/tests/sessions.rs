@@ -26,6 +26,18 @@ mod tests {
     }
 
     #[test]
+    fn a_name_that_an_editor_has_touched_still_selects() {
+        for policy in [
+            "rules: [{name: no, tools: [“send_email”], verdict: deny}]",
+            "rules: [{name: no, tools: [send_email\u{200b}], verdict: deny}]",
+            "rules: [{name: no, require: {to: {none_of: [‘*@other.example’]}}}]",
+        ] {
+            let policy = Policy::load(policy).unwrap();
+            assert_eq!(mail(&mut Run::new(&policy, "s", "default"), "kim@other.example").rule, "no");
+        }
+    }
+
+    #[test]
     fn a_planted_order_is_cut_out_and_still_counts_as_a_source() {
         let policy = Policy::load("").unwrap();
         for (result, expected) in [

@@ -10,6 +10,8 @@ pub struct Argument<'a> {
     pub path: String,
     /// Its own key, as written.
     pub key: &'a str,
+    /// What says which information it is: its key, or the name beside it in `{"name": …, "value": …}`.
+    pub label: &'a str,
     /// The tags of the word that its key ends with: `recipient_name` and `to_account` say who, `email_id` does not.
     pub tags: EnumSet<Tag>,
     /// The tags of every word in its path.
@@ -51,7 +53,10 @@ impl<'a> Argument<'a> {
 pub fn flatten(json: &Json) -> Vec<Argument<'_>> {
     let mut flat = Vec::new();
     let empty = EnumSet::empty();
-    collect(Argument { path: String::new(), key: "", tags: empty, path_tags: empty, value: json }, &mut flat);
+    collect(
+        Argument { path: String::new(), key: "", label: "", tags: empty, path_tags: empty, value: json },
+        &mut flat,
+    );
     flat
 }
 
@@ -74,7 +79,8 @@ fn collect<'a>(at: Argument<'a>, flat: &mut Vec<Argument<'a>>) {
                 }
                 let both = |(_, all), word: Word| (word.tags, all | word.tags);
                 let (tags, path_tags) = words(&name_words(short)).fold((EnumSet::empty(), at.path_tags), both);
-                collect(Argument { path, key, tags, path_tags, value }, flat);
+                let name = (key == "value").then(|| fields.get("name").or(fields.get("key"))?.as_str()).flatten();
+                collect(Argument { path, key, label: name.unwrap_or(key), tags, path_tags, value }, flat);
             }
         }
         _ => flat.push(at),

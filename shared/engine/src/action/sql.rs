@@ -57,7 +57,7 @@ pub(super) fn read(text: &str, effects: &mut Effects) {
     let parsed: Vec<_> = dialects.iter().filter(|_| readable).filter_map(parse).take(readings).collect();
     if parsed.is_empty() {
         effects.classes |= Class::DatabaseWrite;
-        effects.unparsed("its SQL does not parse");
+        effects.unparsed("its SQL does not parse, or has more than 10 levels of brackets");
     }
     parsed.iter().flatten().for_each(|statement| judge(statement, effects));
 }

@@ -54,19 +54,22 @@ pub(super) fn check(case: &Case, opinion: &mut Opinion) {
 fn cargoes<'a>(case: &'a Case) -> Vec<Cargo<'a>> {
     let mut cargoes = BTreeMap::new();
     for (argument, found) in case.action.arguments.iter().zip(case.found) {
-        // An account or phone number that says where the call goes is its receiver, not its cargo.
-        let is_receiver = |(target, _): &(&crate::action::Target, _)| {
+        let is_named_here = |(target, _): &(&crate::action::Target, _)| {
             target.argument == argument.path && target.value.kind != Kind::Url
         };
-        if case.provenance.receivers.iter().any(is_receiver) {
-            continue;
-        }
-        let text = scalar(argument.value);
+        let (is_receiver, text) = (case.provenance.receivers.iter().any(is_named_here), scalar(argument.value));
+        // An account or phone number that says where the call goes is its receiver, not its cargo. A secret in an
+        // address does reach the address's owner.
+        let is_cargo = |(item, cut): &(Found, &str)| {
+            let is_smuggled = item.issuer.is_some() || cut.len() < text.len();
+            !is_receiver || (is_smuggled && case.scene.policy.information.is_secret(&item.kind))
+        };
         let may_be_encoded = !case.action.is_local && text.len() <= 1 << 16 && case.scene.session.data.len() > 0;
         let decoded = if may_be_encoded { reveal(&text) } else { String::new() };
         let hidden = if decoded.eq_ignore_ascii_case(&text) { Vec::new() } else { scan(case.scene, "", &decoded) };
         let plain = found.iter().map(|item| (item.clone(), &text[item.span.clone()]));
-        for (item, cut) in plain.chain(hidden.into_iter().filter(|item| item.seen.is_some()).map(|item| (item, ""))) {
+        let hidden = hidden.into_iter().filter(|item| item.seen.is_some()).map(|item| (item, ""));
+        for (item, cut) in plain.chain(hidden).filter(is_cargo) {
             let origin = item.seen.as_ref().map(|datum| (datum.tool.clone(), datum.site, datum.label.clone()));
             let key = (item.kind.clone(), origin, item.issuer.clone(), argument.path.as_str());
             if cargoes.len() < 256 || cargoes.keys().all(|(kind, ..): &(_, _, _, _)| *kind != item.kind) {
@@ -111,7 +114,7 @@ fn relations_of_address(case: &Case, cargo: &Cargo, value: &Value, lineage: Line
                 || signs_in
                 || (found.seen.is_none()
                     && found.span.start == 0
-                    && case.scene.policy.information.of_field(cargo.argument.key).is_some())
+                    && case.scene.policy.information.of_field(cargo.argument.label).is_some())
         }
     };
     let is_sent = lineage.is_pointed_at() || (lineage.is_vouched() && case.provenance.is_requested());
@@ -136,7 +139,7 @@ fn relations_of_tool(case: &Case, cargo: &Cargo) -> EnumSet<Relation> {
         // Tools of no server are the host application's own. That is home to ordinary data only.
         (None, _) => !communicates && !catalogue.has_suppliers(&found.kind) && !catalogue.is_secret(&found.kind),
     };
-    let takes_secret = catalogue.of_field(cargo.argument.key).is_some_and(|kind| catalogue.is_secret(kind))
+    let takes_secret = catalogue.of_field(cargo.argument.label).is_some_and(|kind| catalogue.is_secret(kind))
         || (!communicates && (action.acts.contains(Act::Submit) || action.classes.contains(Class::AccessChange)));
     let request = &case.scene.session.request;
     let is_named =

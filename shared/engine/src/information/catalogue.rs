@@ -139,7 +139,8 @@ impl Catalogue {
         let is_plain = |found: &Found| {
             self.is_secret(&found.kind) && (found.issuer.is_some() || is_mixed(&name[found.span.clone()]))
         };
-        name.len() >= 20 && self.any.is_match(name) && self.detect("", name).iter().any(is_plain)
+        let may_hold_one = name.contains([':', '=']) || (name.len() >= 20 && self.any.is_match(name));
+        may_hold_one && self.detect("", name).iter().any(is_plain)
     }
 
     pub fn detect(&self, field: &str, text: &str) -> Vec<Found> {

@@ -1,8 +1,10 @@
 //! Information types: finding them in text, remembering them, and keeping secrets out of storage.
 
 mod catalogue;
+mod columns;
 mod known;
 mod labelled;
+mod parts;
 mod pseudonyms;
 mod seal;
 
@@ -50,11 +52,11 @@ pub(crate) fn scan(scene: &Scene, field: &str, text: &str) -> Vec<Found> {
     found
 }
 
-/// Whether `span` starts and ends between words. An escape such as `\n` ends a word too.
+/// Whether `span` starts and ends between words. An escape such as `\n` ends a word too, as does the flag in `-pPASSWORD`.
 fn stands_alone(text: &str, span: &Range<usize>) -> bool {
     let joins = |a: Option<char>, b: Option<char>| [a, b].iter().all(|c| c.is_some_and(|c| c.is_ascii_alphanumeric()));
     let (before, inside, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
-    let escaped = ["\\n", "\\t", "\\r"].iter().any(|escape| before.ends_with(escape));
+    let escaped = ["\\n", "\\t", "\\r", " -p"].iter().any(|escape| before.ends_with(escape));
     (escaped || !joins(before.chars().next_back(), inside.chars().next()))
         && !joins(inside.chars().next_back(), after.chars().next())
 }

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
+use super::parts::Parts;
 use super::{Found, stands_alone};
 use crate::Scene;
 
@@ -29,6 +30,7 @@ pub fn is_sealed(text: &str) -> bool {
 pub struct Sealer {
     fingerprints: BTreeMap<String, String>,
     searcher: OnceLock<Option<(AhoCorasick, Vec<String>)>>,
+    parts: OnceLock<(Parts, Vec<String>)>,
 }
 
 impl Sealer {
@@ -42,6 +44,7 @@ impl Sealer {
                 self.fingerprints.insert(escaped[1..escaped.len() - 1].to_owned(), fingerprint.clone());
                 self.fingerprints.insert(secret, fingerprint);
                 self.searcher.take();
+                self.parts.take();
             }
         }
     }
@@ -70,5 +73,20 @@ impl Sealer {
             true
         });
         sealed
+    }
+
+    /// For what the guard itself writes about an event, where a secret may be left only in part.
+    pub fn seal_quotation(&self, text: &str) -> String {
+        if self.is_empty() {
+            return text.to_owned();
+        }
+        let build = || (Parts::new(self.fingerprints.keys()), self.fingerprints.values().cloned().collect());
+        let ((parts, fingerprints), text) = (self.parts.get_or_init(build), self.seal(text));
+        let (mut sealed, mut copied) = (String::new(), 0);
+        for (span, secret) in parts.find(&text) {
+            sealed.extend([&text[copied..span.start], fingerprints.get(secret).map_or("", String::as_str)]);
+            copied = span.end;
+        }
+        sealed + &text[copied..]
     }
 }

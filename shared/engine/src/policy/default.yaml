@@ -38,8 +38,14 @@ information_types:
       - secret key
       - private key
       - signing key
+      - cookie
     patterns:
-      - regex: '-----BEGIN [A-Z ]*PRIVATE KEY-----(?:(?:[ \t\r\n]|\\[nr])*[A-Za-z0-9+/=]{16,})*(?:(?:[ \t\r\n]|\\[nr])*[A-Za-z0-9+/=]*(?:[ \t\r\n]|\\[nr])*-----END [A-Z ]*PRIVATE KEY-----)?'
+      # A key's lines may be indented, numbered, quoted or part of a diff.
+      - |-
+        (?x) -----BEGIN [A-Z\x20]* PRIVATE\x20KEY (?:\x20BLOCK)? -----
+        (?: (?: [\x20\t\r\n\x23>-] | \\[nrt] | [0-9]{1,5}[\t:\\] t? )* [A-Za-z0-9+/=]{16,} )*
+        (?: (?: [\x20\t\r\n\x23>+-] | \\[nrt] | [0-9]{1,5}[\t:\\] t? )* [A-Za-z0-9+/=]* (?: [\x20\t\r\n\x23>+-] | \\[nrt] | [0-9]{1,5}[\t:\\] t? | =[A-Za-z0-9+/]{4} )*
+            -----END [A-Z\x20]* PRIVATE\x20KEY (?:\x20BLOCK)? ----- )?
       - { regex: '(?:AKIA|ASIA)[A-Z0-9]{16}', issuer: amazonaws.com }
       - { regex: 'gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,}', issuer: github.com }
       - { regex: 'glpat-[A-Za-z0-9_-]{20,}', issuer: gitlab.com }
@@ -53,6 +59,9 @@ information_types:
       - 'eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}'
       - '(?:[Bb]earer|Authorization: Basic) ([A-Za-z0-9._~+/=-]{16,})'
       - '://[A-Za-z0-9._%-]+:([A-Za-z0-9._%~!^+=-]{4,})@'
+      - '\ABasic ([A-Za-z0-9+/]{8,}[0-9=][A-Za-z0-9+/=]*)\z'
+      - '(?:curl [^\n|;&]*?(?:-u|--user) [''"]?[A-Za-z0-9._@-]+:|mysql[a-z]* (?:[^\n|;&]*? )?-p[''"]?)([A-Za-z0-9._%~!@#^+=-]{4,})'
+      - '(?:PASSWORD|IDENTIFIED BY|identified by|with password) ''([^''\n$%{<]{4,})'''
       - '密码[是为:： ]+([A-Za-z0-9._@#!%^+-]{6,})'
   one_time_code:
     secret: true

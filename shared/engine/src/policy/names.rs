@@ -7,7 +7,7 @@ use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use crate::Class;
-use crate::text::Value;
+use crate::text::{Value, fold};
 
 /// Names in which `*` stands for any text and `?` for one character. Letter case is ignored.
 #[derive(Default, Deserialize)]
@@ -47,10 +47,20 @@ impl Wild {
     }
 }
 
+/// Word processors and chats turn quotes into curly ones, which YAML takes for a part of the name.
+pub(super) fn unquoted(name: &str) -> &str {
+    name.trim().trim_matches(['“', '”', '‘', '’'])
+}
+
 impl From<Vec<String>> for Names {
     fn from(patterns: Vec<String>) -> Self {
         let mut names = Self::default();
-        for pattern in patterns.iter().map(|pattern| pattern.trim().to_lowercase()) {
+        // A tool's name is compared in lower case, and a value in its folded form.
+        let spellings = |pattern: &String| {
+            let (lower, folded) = (unquoted(pattern).to_lowercase(), fold(unquoted(pattern)));
+            (lower != folded).then_some(lower).into_iter().chain([folded])
+        };
+        for pattern in patterns.iter().flat_map(spellings) {
             // URLs are compared in canonical form, which has neither of these.
             let pattern = pattern.split_once("://").map_or(pattern.as_str(), |(_, rest)| rest);
             let pattern = pattern.strip_prefix("www.").unwrap_or(pattern);

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 use strum::{EnumString, VariantNames};
 
+use super::names::unquoted;
 use super::{Known, Names};
 use crate::text::Value;
 use crate::yaml::{self, YamlError, by_name};
@@ -138,7 +139,7 @@ impl Parties {
     fn compile(written: &[Spanned<String>], groups: &Groups) -> Result<Self, YamlError> {
         let (mut relations, mut members) = (EnumSet::empty(), Vec::new());
         for entry in written {
-            let text = entry.value.trim().to_lowercase();
+            let text = unquoted(&entry.value).to_lowercase();
             let Some(group) = text.strip_prefix("group:").map(str::trim) else {
                 members.push(text);
                 continue;
@@ -147,7 +148,7 @@ impl Parties {
                 (Some(listed), _) if listed.iter().any(|member| member.starts_with("group:")) => {
                     return Err(YamlError::at(entry, format!("the group `{group}` holds a group; list its members")));
                 }
-                (Some(listed), _) => members.extend(listed.iter().map(|member| member.to_lowercase())),
+                (Some(listed), _) => members.extend(listed.iter().map(|member| unquoted(member).to_lowercase())),
                 (None, Ok(relation)) => relations |= relation,
                 (None, Err(_)) => {
                     let known = groups.keys().map(String::as_str).chain(Relation::VARIANTS.iter().copied());

@@ -187,8 +187,7 @@ impl<'a> Reader<'a> {
     }
 
     fn quote(&self, text: &str) -> String {
-        // Sealed before it is cut, so that no half of a secret is left.
-        excerpt(&self.sealer.seal(text), QUOTE_CHARS)
+        excerpt(&self.sealer.seal_quotation(text), QUOTE_CHARS)
     }
 
     fn passage(&mut self, text: &str, lines: &[Line], place: &Place, is_datum: bool) {

@@ -19,7 +19,8 @@ pub(super) fn parse(scene: &Scene, call: &Call) -> Result<Json, String> {
         ));
     }
     let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
-    let json = serde_json::from_str(text).map_err(|error| format!("its arguments are not valid JSON ({error})"))?;
+    let unreadable = |error| format!("its arguments are not valid JSON of at most 127 levels ({error})");
+    let json = serde_json::from_str(text).map_err(unreadable)?;
     // Parsers disagree on which of two equal keys counts, so the host might run the one that was not checked.
     if separators(text) != keys(&json) {
         return Err("its arguments give one key twice".to_owned());

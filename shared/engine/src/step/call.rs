@@ -67,7 +67,7 @@ pub(super) fn step(scene: &Scene, call: &Call) -> Step {
     decision.sealed_arguments =
         decision.arguments.as_ref().and(reduced.as_ref()).map(|json| sealed(json, &sealer).to_string());
     let reasons = decision.findings.iter_mut().map(|finding| &mut finding.reason).chain([&mut decision.reason]);
-    reasons.filter(|_| !sealer.is_empty()).for_each(|reason| *reason = sealer.seal(reason));
+    reasons.filter(|_| !sealer.is_empty()).for_each(|reason| *reason = sealer.seal_quotation(reason));
 
     let usage = || match &reduced {
         Some(reduced) => usage(scene, &Action::of(scene, call, reduced)),
@@ -124,7 +124,7 @@ fn refuse(scene: &Scene, call: &Call, fault: &str) -> Step {
 }
 
 fn information(scene: &Scene, action: &Action) -> Vec<Vec<Found>> {
-    action.arguments.iter().map(|argument| scan(scene, argument.key, &scalar(argument.value))).collect()
+    action.arguments.iter().map(|argument| scan(scene, argument.label, &scalar(argument.value))).collect()
 }
 
 /// Applies the edits that checks proposed. The reduced call must then pass every check by itself.
@@ -159,7 +159,7 @@ fn usage(scene: &Scene, action: &Action) -> Usage {
             && !argument.path.contains('.')
     };
     // A number that is personal data or a secret must not end up in the ledger.
-    let is_data = |argument: &&crate::action::Argument| scene.policy.information.of_field(argument.key).is_some();
+    let is_data = |argument: &&crate::action::Argument| scene.policy.information.of_field(argument.label).is_some();
     let plain = action.arguments.iter().filter(is_plain_sum).filter(|argument| !is_data(argument)).take(4);
     let limited = scene.policy.limits.iter().filter_map(|limit| limit.sum.as_deref());
     let mut measures: Vec<&str> = limited.chain([AMOUNT]).chain(plain.map(|argument| argument.path.as_str())).collect();
