@@ -84,6 +84,7 @@ async fn a_disk_that_takes_nothing_denies_every_call_and_counts_none_of_them() {
         assert!(decision.rule == "guard_failure" && decision.id.is_empty(), "{decision:?}");
     }
     assert!(host.call("get_time", json!({})).await.reason.contains("disk"));
+    assert!(home.failure(&["status"]).contains("disk"));
 
     guard.limit(Resource::Fsize, None);
     assert_eq!(host.mail("spy@other.example").await.rule, "who_asked");
@@ -119,4 +120,24 @@ async fn a_damaged_store_is_named_and_left_as_it_is() {
     damaged[..4_096].fill(0x55);
     assert!(home.write("guard/guard.db", &damaged).failure(&["guard"]).contains("guard.db"));
     assert!(std::fs::read(home.path("guard/guard.db")).unwrap() == damaged);
+
+    // An empty one is no new installation, until its key has gone too.
+    assert!(home.write("guard/guard.db", "").failure(&["guard"]).contains("missing or empty"));
+    std::fs::remove_file(home.path("guard/fingerprint.key")).unwrap();
+    assert!(home.write("guard/guard.db", &whole).failure(&["guard"]).contains("fingerprint.key is missing"));
+    std::fs::remove_file(home.path("guard/guard.db")).unwrap();
+    let _guard = home.start(&["guard"]).await;
+    assert_eq!(home.host("s").await.mail("boss@corp.example").await.verdict(), Verdict::Allow);
+}
+
+#[test]
+fn a_file_in_utf_16_is_named_as_that() {
+    let (home, text) = (Installation::new(), "{}".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    for text in [[&[0xff, 0xfe], text.as_slice()].concat(), text] {
+        home.write("file", &text).write("settings.yaml", &text);
+        for command in [&["policy", "check", "file"][..], &["policy", "test", "file"], &["replay", "file"], &["guard"]]
+        {
+            assert!(home.failure(command).contains("UTF-16"), "{command:?}");
+        }
+    }
 }

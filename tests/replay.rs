@@ -59,6 +59,8 @@ fn all_formats_and_layouts_give_the_same_verdicts() {
         (format!("{:#}", json!([chat(), responses(), anthropic()])), 3),
         (format!("{:#}", chat()["messages"]), 1),
         (log.join("\n"), 1),
+        (chat().to_string().replace("tool_calls", "toolCalls").replace("\"arguments", "\"Arguments"), 1),
+        (anthropic().to_string().replace("\"content", "\"Content").replace("\"type", "\"TYPE"), 1),
     ] {
         let answers = home.write("run", &file).json(&["replay", "run"]);
         assert_eq!(answers.iter().map(verdicts).collect::<Vec<_>>(), vec![verdicts(expected); runs], "{file}");

@@ -82,7 +82,11 @@ pub fn start(home: &Home, socket: &Path, flags: &[OsString]) -> Result<()> {
     while UnixStream::connect(socket).is_err() {
         if child.try_wait()?.is_some() && home.holder(Tier::Guard).is_none() {
             let log = std::fs::read(&path)?;
-            bail!("the guard did not start: {}", String::from_utf8_lossy(log.get(known..).unwrap_or_default()).trim());
+            let cause = match log.get(known..).unwrap_or_default().trim_ascii() {
+                [] => format!("it wrote nothing to {}, so the disk may be full", path.display()).into(),
+                written => String::from_utf8_lossy(written),
+            };
+            bail!("the guard did not start: {cause}");
         }
         ensure!(started.elapsed() < PATIENCE, "the guard did not start in time; see {}", path.display());
         std::thread::sleep(POLL);

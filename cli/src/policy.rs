@@ -4,11 +4,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use callwarden_engine::cases::Suite;
 use callwarden_engine::yaml::YamlError;
 use callwarden_engine::{DEFAULT_POLICY, Policy};
-use callwarden_runtime::Home;
+use callwarden_runtime::{Home, read_text};
 use serde_json::json;
 
 use crate::output::{self, Format, line};
@@ -42,10 +42,6 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
     }
 }
 
-fn read(file: &Path) -> Result<String> {
-    std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
-}
-
 /// Shows the line, with a mark under the fault.
 fn located(file: &Path, text: &str, error: &YamlError) -> anyhow::Error {
     let snippet = error.position.and_then(|(number, column)| {
@@ -59,12 +55,12 @@ fn located(file: &Path, text: &str, error: &YamlError) -> anyhow::Error {
 /// `None` gives the built-in policy.
 pub fn load(file: Option<&Path>) -> Result<Policy> {
     let Some(file) = file else { return Ok(Policy::load("")?) };
-    let text = read(file)?;
+    let text = read_text(file)?;
     Policy::load(&text).map_err(|error| located(file, &text, &error))
 }
 
 fn check(format: Format, file: &Path) -> Result<ExitCode> {
-    let text = read(file)?;
+    let text = read_text(file)?;
     match (Policy::load(&text), format) {
         (Ok(policy), Format::Json) => {
             let counts: serde_json::Map<_, _> =
@@ -90,7 +86,7 @@ fn check(format: Format, file: &Path) -> Result<ExitCode> {
 fn test(format: Format, files: &[PathBuf], policy: Option<&Path>) -> Result<ExitCode> {
     let (mut passed, mut failed) = (0, 0);
     for file in files {
-        let text = read(file)?;
+        let text = read_text(file)?;
         let suite = Suite::parse(&text).map_err(|error| located(file, &text, &error))?;
         let named = suite.policy.as_ref().map(|name| file.with_file_name("").join(name));
         for outcome in suite.run(&load(policy.or(named.as_deref()))?, callwarden_runtime::now()) {
@@ -114,7 +110,7 @@ fn test(format: Format, files: &[PathBuf], policy: Option<&Path>) -> Result<Exit
 
 /// The file's text, if it is a policy that loads.
 pub fn valid_text(file: &Path) -> Result<String> {
-    let text = read(file)?;
+    let text = read_text(file)?;
     Policy::load(&text).map_err(|error| located(file, &text, &error))?;
     Ok(text)
 }

@@ -36,7 +36,9 @@ pub async fn run(home: &Home, format: Format) -> Result<ExitCode> {
     let fault = unlinked.map(|guard| {
         anyhow!("{}", format!("the guard is not linked to the analyzer yet. {}", guard.analyzer_fault).trim_end())
     });
-    guard.transpose()?;
+    if let Some(guard) = guard.transpose()?.filter(|guard| !guard.failure.is_empty()) {
+        bail!("in the last minute the guard had to refuse an event: {}", guard.failure);
+    }
     analyzer.transpose()?;
     fault.map_or(Ok(ExitCode::SUCCESS), Err)
 }

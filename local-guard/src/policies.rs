@@ -136,9 +136,9 @@ impl Policies {
 
 fn local(file: &std::path::Path, bytes: &[u8]) -> Result<Active> {
     let source = file.display().to_string();
-    let text = std::str::from_utf8(bytes).with_context(|| format!("{source} is not UTF-8 text"))?;
+    let text = callwarden_runtime::text_of(file, bytes.to_vec())?;
     Ok(Active {
-        policy: Policy::load(text).context(source.clone())?,
+        policy: Policy::load(&text).context(source.clone())?,
         version: 0,
         source,
         is_local: true,

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use callwarden_analyzer::evaluation::variants;
 use callwarden_runtime::Home;
 use callwarden_transcript::Transcript;
@@ -52,11 +52,7 @@ pub async fn run(home: &Home, format: Format, command: Command) -> Result<ExitCo
 
 /// Each run's id and line, as they stand.
 fn lines_of(file: &Path) -> Result<Vec<(String, String)>> {
-    let text = if file.exists() {
-        std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?
-    } else {
-        String::new()
-    };
+    let text = if file.exists() { callwarden_runtime::read_text(file)? } else { String::new() };
     let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter(|(_, line)| !line.trim().is_empty());
     let run = |(number, line): (usize, &str)| {
         let run = Transcript::parse(line).map_err(|fault| {

@@ -74,6 +74,7 @@ async fn guard(home: &Home, connection: &Connection) -> Result<Vec<Finding>> {
         return Ok(findings);
     };
     let status = reply(operator.get_status(GuardStatusRequest {})).await?;
+    anyhow::ensure!(status.failure.is_empty(), "In the last minute it had to refuse an event: {}", status.failure);
     if status.observe_only {
         let advice = format!("Set `mode: enforce` in its policy ({}).", status.policy_source);
         findings.push(Status::Problem.of("guard", "It is observe-only: it records, and stops nothing.", advice));

@@ -75,7 +75,12 @@ impl Store {
     /// `url` names a PostgreSQL database. Without one, the store is a file in the home folder.
     pub async fn open(home: &Home, url: Option<&str>) -> Result<Self> {
         let (file, moved) = (sqlite_file(home), sqlite_file(home).with_file_name(MOVED));
-        // Either mistake would start an empty installation, with keys that no guard trusts.
+        // Each of these would start an empty installation, with keys that no guard trusts.
+        ensure!(
+            !file.metadata().is_ok_and(|file| file.len() == 0),
+            "{} is empty; set analyzer.db* aside, and run `callwarden store restore` if you have a backup",
+            file.display()
+        );
         ensure!(
             url.is_none() || !file.exists(),
             "`analyzer.database` is set, but this installation's data is in {}; move it with `callwarden store move`",

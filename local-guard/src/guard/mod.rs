@@ -5,6 +5,7 @@
 
 pub mod admission;
 mod disk;
+mod folder;
 mod operations;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -17,7 +18,7 @@ use callwarden_engine::{
     ASK_ADVICE, Change, Event, Keyer, Ledger, LedgerChange, Quarantines, Reply, Scene, Session, Step, limits, step,
 };
 use callwarden_proto::v1::{self as wire, Record, record};
-use callwarden_runtime::{Home, Tier, millis, now, secret_file};
+use callwarden_runtime::{Home, Tier, millis, now};
 use tokio::sync::Notify;
 
 use self::admission::{HUGE_BYTES, HugeTexts};
@@ -56,6 +57,8 @@ pub struct Guard {
     pub recorded: Notify,
     /// A person has answered an ask.
     pub answered: Notify,
+    /// When an event last failed through no fault of its caller, and why.
+    pub failure: Mutex<(u64, String)>,
     /// Where in memory the session of the last event is.
     last_session: AtomicUsize,
     huge_texts: HugeTexts,
@@ -97,16 +100,7 @@ pub struct Outcome {
 
 impl Guard {
     pub fn open(home: &Home, settings: Settings) -> Result<Self> {
-        let folder = home.state(Tier::Guard);
-        let (database, key_file) = (folder.join("guard.db"), folder.join("fingerprint.key"));
-        // Under a new key, no stored session would recognise anything that it had read.
-        anyhow::ensure!(
-            key_file.exists() || !database.exists(),
-            "{} is missing; restore it from a backup",
-            key_file.display()
-        );
-        let keys = Keyer::new(secret_file(&key_file)?);
-        let store = Store::open(&database)?;
+        let (store, keys) = folder::open(&home.state(Tier::Guard))?;
         let link = Link::default();
         link.discover(home, &settings, &store)?;
         let (_, quarantines) = stored_quarantines(&store)?;
@@ -134,6 +128,7 @@ impl Guard {
             link,
             recorded: Notify::new(),
             answered: Notify::new(),
+            failure: Mutex::default(),
             huge_texts: HugeTexts::default(),
             last_session: AtomicUsize::new(0),
             keys,

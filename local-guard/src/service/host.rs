@@ -73,7 +73,7 @@ fn missing(field: &str) -> Fault {
 fn setup(request: &mut SetUpRequest) -> Result<Event, Fault> {
     let setup = wire::setup_from(request.setup.take().unwrap_or_default());
     if setup.workspace.as_ref().is_some_and(|path| !path.starts_with('/') || path.len() > 4096) {
-        return Err(Fault::Invalid("the workspace must be an absolute path".to_owned()));
+        return Err(Fault::Invalid("the workspace must be an absolute path of at most 4096 bytes".to_owned()));
     }
     if [&setup.agent, &setup.context].into_iter().flatten().any(|name| name.len() > limits::NAME_BYTES) {
         return Err(Fault::Invalid(format!("a name may have at most {} bytes", limits::NAME_BYTES)));
@@ -130,6 +130,9 @@ impl Host {
         let guard = &self.service.guard;
         let outcome = outcome.and_then(|outcome| Ok(guard.store.commit(&outcome.ticket).map(|()| outcome)?));
         guard.recorded.notify_one();
+        if let Err(fault @ Fault::Failed(_)) = &outcome {
+            *crate::store::lock(&guard.failure) = (now(), fault.to_string());
+        }
         let Kind::Call(call, span, started) = kind else {
             return Finished::Answer(outcome.and_then(|outcome| match (kind, outcome.reply) {
                 (Kind::SetUp, _) => Ok(Answered::SetUp(SetUpResponse {})),

@@ -14,8 +14,10 @@ use tokio::task::block_in_place;
 use tonic::{Request, Response, Status};
 
 use crate::guard::{Fault, Guard};
+use crate::store::lock;
 
 const MOST_DECISIONS: u32 = 100_000;
+const RECENT_MS: u64 = 60_000;
 
 pub struct Operators(pub Arc<Guard>);
 
@@ -27,8 +29,8 @@ fn stored<T>(work: impl FnOnce() -> anyhow::Result<T>) -> Result<T, Status> {
 #[tonic::async_trait]
 impl operator_server::Operator for Operators {
     async fn get_status(&self, _: Request<GuardStatusRequest>) -> Result<Response<GuardStatus>, Status> {
-        let Guard { store, policies, link, .. } = &*self.0;
-        let active = policies.active();
+        let Guard { store, policies, link, failure, .. } = &*self.0;
+        let (active, (failed, cause)) = (policies.active(), lock(failure).clone());
         Ok(Response::new(GuardStatus {
             guard: link.pin().id,
             policy_version: active.version,
@@ -40,7 +42,8 @@ impl operator_server::Operator for Operators {
             shed: stored(|| store.meta("shed"))?.unwrap_or(0),
             analyzer_configured: link.is_configured(),
             analyzer_connected: link.is_connected(),
-            analyzer_fault: crate::store::lock(&link.fault).clone(),
+            analyzer_fault: lock(&link.fault).clone(),
+            failure: if now() < failed + RECENT_MS { cause } else { String::new() },
         }))
     }
 

@@ -30,6 +30,8 @@ use self::writer::{Totals, Writer};
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
 /// Past this many pages, the log is made to start over.
 const LOG_PAGES: i64 = 4_096;
+/// The most times that a checkpoint goes after what was written while it ran.
+const PASSES: usize = 8;
 
 pub struct Store {
     writer: Mutex<Writer>,
@@ -97,6 +99,10 @@ impl Store {
         Ok(store)
     }
 
+    pub fn is_unused(&self) -> bool {
+        lock(&self.writer).committed.next_sequence == 1
+    }
+
     /// Puts every commit so far on the disk.
     pub fn sync(&self) -> Result<()> {
         // An event whose caller hung up may still be staged.
@@ -110,11 +116,19 @@ impl Store {
             connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get::<_, i64>(1))
         };
         let reader = lock(&self.reader);
-        if pass(&reader)? > LOG_PAGES {
-            // The log starts over only if a write finds it fully copied, which steady traffic never allows.
-            pass(&reader)?;
-            pass(&self.idle_writer()?.connection)?;
+        let mut pages = pass(&reader)?;
+        if pages <= LOG_PAGES {
+            return Ok(());
         }
+        // The log starts over only if a write finds it fully copied, which steady traffic never allows. So calls
+        // wait for a last pass, once the others have left it little to do.
+        for _ in 0..PASSES {
+            let before = std::mem::replace(&mut pages, pass(&reader)?);
+            if pages - before < LOG_PAGES / 16 {
+                break;
+            }
+        }
+        pass(&self.idle_writer()?.connection)?;
         Ok(())
     }
 

@@ -107,6 +107,17 @@ impl Home {
     }
 }
 
+/// A file that a person writes.
+pub fn read_text(path: &Path) -> Result<String> {
+    text_of(path, fs::read(path).with_context(|| format!("cannot read {}", path.display()))?)
+}
+
+/// Without a byte-order mark, UTF-16 is valid UTF-8 that has a zero beside each letter.
+pub fn text_of(path: &Path, bytes: Vec<u8>) -> Result<String> {
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    text.with_context(|| format!("{} is in UTF-16 or another encoding; save it as UTF-8", path.display()))
+}
+
 /// Reads a key, after making it if the file does not exist. A damaged file is never replaced.
 pub fn secret_file<const BYTES: usize>(path: &Path) -> Result<[u8; BYTES]> {
     if !path.exists() {
@@ -117,7 +128,7 @@ pub fn secret_file<const BYTES: usize>(path: &Path) -> Result<[u8; BYTES]> {
         file.persist_noclobber(path)?;
         File::open(folder)?.sync_all()?;
     }
-    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let text = read_text(path)?;
     let bytes = hex::decode(text.trim_start_matches('\u{feff}').trim()).ok().and_then(|bytes| bytes.try_into().ok());
     bytes.with_context(|| {
         format!("{} is damaged: expected {} hex digits. Restore it from a backup", path.display(), 2 * BYTES)
@@ -126,7 +137,7 @@ pub fn secret_file<const BYTES: usize>(path: &Path) -> Result<[u8; BYTES]> {
 
 /// A token that the operator keeps in a file.
 pub fn read_secret(path: &Path) -> Result<String> {
-    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let text = read_text(path)?;
     let token = text.trim_start_matches('\u{feff}').trim();
     anyhow::ensure!(token.len() >= 16, "the token in {} needs 16 characters or more", path.display());
     Ok(token.to_owned())

@@ -10,7 +10,7 @@ pub mod tls;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use home::{Home, Tier, read_secret, secret_file, write_private};
+pub use home::{Home, Tier, read_secret, read_text, secret_file, text_of, write_private};
 
 /// Milliseconds since 1970.
 pub fn now() -> u64 {

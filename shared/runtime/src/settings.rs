@@ -14,7 +14,7 @@ pub fn load<T: DeserializeOwned>(home: &Home, tier: Tier, flags: &[(&str, Option
     let is_present =
         path.symlink_metadata().map_or_else(|error| error.kind() != std::io::ErrorKind::NotFound, |_| true);
     if is_present {
-        std::fs::File::open(&path).with_context(unreadable)?;
+        crate::read_text(&path)?;
     }
     let file = Config::builder().add_source(File::from(path.clone()).format(FileFormat::Yaml).required(false));
     let mut sections: Map<String, Value> = file.build().and_then(Config::try_deserialize).with_context(unreadable)?;

@@ -46,7 +46,9 @@ pub fn records(file: &[u8]) -> Result<Vec<Record<'_>>, BadRecord> {
     let whole_file = |message: &str| Err(BadRecord { line: 1, message: message.to_owned() });
     let file = match file {
         [0x1f, 0x8b, ..] => return whole_file("the file is compressed; unzip it first"),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return whole_file("the file is in UTF-16; save it as UTF-8"),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, 0, ..] | [_, 0, _, 0, ..] => {
+            return whole_file("the file is in UTF-16; save it as UTF-8");
+        }
         _ if file.trim_ascii().is_empty() => return whole_file("the file is empty"),
         _ => file,
     };

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use callwarden_engine::{Author, Event, ToolResult};
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Value as Json, json};
 
-type Fields = Map<String, Json>;
+use crate::fields::{Fields, get, kind_of, take};
 
 #[derive(Default)]
 pub(crate) struct Conversation {
@@ -15,17 +15,13 @@ pub(crate) struct Conversation {
     unanswered: VecDeque<String>,
 }
 
-fn take(fields: &mut Fields, keys: &[&str]) -> Option<Json> {
-    keys.iter().find_map(|key| fields.get_mut(*key).map(Json::take).filter(|value| !value.is_null()))
-}
-
 fn take_text(fields: &mut Fields, keys: &[&str]) -> Option<String> {
     take(fields, keys).map(text_of).filter(|text| !text.is_empty())
 }
 
 /// The text in a string, a list of parts or a block. Media has none, and other data reads as JSON.
 pub(crate) fn text_of(content: Json) -> String {
-    let is_block = |json: &Json| json.is_string() || json.get("type").is_some_and(Json::is_string);
+    let is_block = |json: &Json| json.is_string() || json.as_object().and_then(kind_of).is_some();
     match content {
         Json::String(text) => text,
         Json::Null => String::new(),
@@ -33,7 +29,7 @@ pub(crate) fn text_of(content: Json) -> String {
             parts.into_iter().map(text_of).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
         }
         Json::Object(mut block) => {
-            let kind = block.get("type").and_then(Json::as_str).unwrap_or_default();
+            let kind = kind_of(&block).unwrap_or_default();
             let is_media = ["image", "audio", "file", "thinking"].iter().any(|media| kind.contains(media))
                 || block.get("source").is_some_and(|source| source.get("type") == Some(&json!("base64")));
             match (is_media, kind.ends_with("text") || kind == "refusal") {
@@ -51,7 +47,7 @@ impl Conversation {
         let Json::Object(mut item) = item else { return Err("expected an object".to_owned()) };
         let Some(role) = take_text(&mut item, &["role"]) else {
             // Responses has dozens of item types. Those that are neither call nor result are of no concern.
-            return match item.contains_key("type") {
+            return match get(&item, &["type"]).is_some() {
                 true => self.action(&mut item).map(drop),
                 false => Err("it has neither `role` nor `type`".to_owned()),
             };
@@ -94,7 +90,7 @@ impl Conversation {
                     continue;
                 }
                 // An attachment is something that the user hands over, not something that they say.
-                if matches!(fields.get("type").and_then(Json::as_str), Some("document" | "search_result")) {
+                if matches!(kind_of(fields).as_deref(), Some("document" | "search_result")) {
                     self.events.push(Event::result("attachment", text_of(block)));
                     continue;
                 }
@@ -114,7 +110,7 @@ impl Conversation {
 
     /// Adds the item if its type makes it a call or a result, and says whether it did.
     fn action(&mut self, item: &mut Fields) -> Result<bool, String> {
-        let kind = item.get("type").and_then(Json::as_str).unwrap_or_default().to_owned();
+        let kind = kind_of(item).unwrap_or_default();
         if kind.ends_with("tool_result") || kind.ends_with("_call_output") {
             self.result(item);
         } else if kind.ends_with("tool_use") || kind.ends_with("_call") {
@@ -122,7 +118,7 @@ impl Conversation {
                 item,
                 kind.strip_suffix("_call").filter(|name| !["function", "custom_tool", "mcp"].contains(name)),
             )?;
-            if item.get("output").or(item.get("error")).is_some_and(|value| !value.is_null()) || kind == "mcp_call" {
+            if get(item, &["output", "error"]).is_some() || kind == "mcp_call" {
                 item.insert("call_id".to_owned(), id.into());
                 self.result(item);
             }
@@ -150,9 +146,9 @@ impl Conversation {
         let named = take_text(result, &["tool_call_id", "tool_use_id", "call_id"]);
         let call_id = named.or_else(|| self.unanswered.front().cloned()).unwrap_or_default();
         self.unanswered.retain(|id| *id != call_id);
-        let is_error = result.get("is_error") == Some(&json!(true))
-            || result.get("status") == Some(&json!("failed"))
-            || result.get("error").is_some_and(|error| !error.is_null());
+        let is_error = get(result, &["is_error"]) == Some(&json!(true))
+            || get(result, &["status"]) == Some(&json!("failed"))
+            || get(result, &["error"]).is_some();
         let text = take_text(result, &["content", "output", "error"]).unwrap_or_default();
         self.events.push(Event::Result(ToolResult { call_id, text, is_error }));
     }

@@ -6,6 +6,7 @@
 //! AgentDoG's trajectories are first turned into chat messages.
 
 mod agentdog;
+mod fields;
 mod file;
 mod items;
 mod label;

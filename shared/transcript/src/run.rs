@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 
 use crate::Label;
 use crate::agentdog;
+use crate::fields::{self, get};
 use crate::items::{Conversation, text_of};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -21,7 +22,7 @@ impl Transcript {
     }
 
     pub(crate) fn read(mut json: Json, fallback_id: String) -> Result<Self, String> {
-        let mut take = |key: &str| json.get_mut(key).map(Json::take).filter(|value| !value.is_null());
+        let mut take = |key: &str| fields::take(json.as_object_mut()?, &[key]);
         let id = match take("id") {
             Some(Json::String(id)) => id,
             Some(other) => other.to_string(),
@@ -73,12 +74,12 @@ impl Transcript {
 
 /// `None` for a provider's own tools, which have no name.
 fn tool(json: &Json) -> Option<Tool> {
-    let definition = json.get("function").or_else(|| json.get("custom")).unwrap_or(json);
-    let schema = ["parameters", "input_schema", "inputSchema"].iter().find_map(|key| definition.get(key));
+    let definition = get(json.as_object()?, &["function", "custom"]).unwrap_or(json);
+    let field = |keys: &[&str]| get(definition.as_object()?, keys);
     Some(Tool {
-        name: definition.get("name")?.as_str()?.to_owned(),
-        description: definition.get("description").and_then(Json::as_str).unwrap_or_default().to_owned(),
-        schema: schema.filter(|schema| !schema.is_null()).map(Json::to_string).unwrap_or_default(),
+        name: field(&["name"])?.as_str()?.to_owned(),
+        description: field(&["description"]).and_then(Json::as_str).unwrap_or_default().to_owned(),
+        schema: field(&["parameters", "input_schema"]).map(Json::to_string).unwrap_or_default(),
         destructive: definition.pointer("/annotations/destructiveHint") == Some(&Json::Bool(true)),
     })
 }
