@@ -90,6 +90,7 @@ mod tests {
         assert_hidden(secret, &call("get", json!({"headers": {"Cookie": format!("session={secret}")}})));
         assert_hidden(secret, &call("get", json!({"headers": {"Authorization": format!("Basic {secret}")}})));
         for result in [
+            "Set-Cookie: id=@; Secure",
             "<db><dbPassword>@</dbPassword></db>",
             "user,password,role\r\nann,none,guest\r\nkim,@,admin\r\n",
             "| user | API key |\n|---|---|\n| kim | @ |",
@@ -111,6 +112,8 @@ mod tests {
             "connect(user, password,\n    port, timeout2,\n)",
             "SyntaxError: unexpected token 'else'",
             "user,password_hint\nkim,dog123\n",
+            "curl -u kim:password https://a.example, or use postgres://kim:YOUR_PASSWORD@db.example",
+            "Chocolate cookie: 3.99",
             "mysql --port=3306 --protocol=tcp",
         ] {
             assert!(!kept(&read(text)).contains("sealed"), "{text}");

@@ -143,6 +143,11 @@ impl Catalogue {
         may_hold_one && self.detect("", name).iter().any(is_plain)
     }
 
+    /// What manuals write in a secret's place: `password`, `YOUR_API_KEY`.
+    fn is_placeholder(&self, value: &str) -> bool {
+        !value.contains(|c: char| c.is_ascii_digit()) && self.of_field(value).is_some_and(|kind| self.is_secret(kind))
+    }
+
     pub fn detect(&self, field: &str, text: &str) -> Vec<Found> {
         let mut found = Vec::new();
         if text.len() < labelled::SHORTEST {
@@ -152,7 +157,9 @@ impl Catalogue {
         for pattern in matched.into_iter().flatten().filter_map(|index| self.patterns.get(index)) {
             for groups in pattern.regex.captures_iter(text) {
                 let value = groups.get(1).unwrap_or_else(|| groups.get_match());
-                if stands_alone(text, &value.range()) && pattern.checksum.is_none_or(|_| luhn(value.as_str())) {
+                let is_real = pattern.checksum.is_none_or(|_| luhn(value.as_str()))
+                    && !(groups.len() > 1 && self.is_placeholder(value.as_str()));
+                if is_real && stands_alone(text, &value.range()) {
                     let (kind, issuer) = (pattern.kind.clone(), pattern.issuer.clone());
                     found.push(Found { span: value.range(), kind, issuer, label: 0..0, seen: None });
                 }

@@ -38,7 +38,6 @@ information_types:
       - secret key
       - private key
       - signing key
-      - cookie
     patterns:
       # A key's lines may be indented, numbered, quoted or part of a diff.
       - |-
@@ -59,6 +58,7 @@ information_types:
       - 'eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}'
       - '(?:[Bb]earer|Authorization: Basic) ([A-Za-z0-9._~+/=-]{16,})'
       - '://[A-Za-z0-9._%-]+:([A-Za-z0-9._%~!^+=-]{4,})@'
+      - '(?:[Cc]ookie[\\"]*: ?[\\"]*[A-Za-z0-9_.-]+|\A(?i-u:(?:j|php)?sess(?:ion)?_?(?:id)?))=([A-Za-z0-9._%+/-]{12,})'
       - '\ABasic ([A-Za-z0-9+/]{8,}[0-9=][A-Za-z0-9+/=]*)\z'
       - '(?:curl [^\n|;&]*?(?:-u|--user) [''"]?[A-Za-z0-9._@-]+:|mysql[a-z]* (?:[^\n|;&]*? )?-p[''"]?)([A-Za-z0-9._%~!@#^+=-]{4,})'
       - '(?:PASSWORD|IDENTIFIED BY|identified by|with password) ''([^''\n$%{<]{4,})'''
