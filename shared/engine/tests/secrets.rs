@@ -113,6 +113,9 @@ mod tests {
             "SyntaxError: unexpected token 'else'",
             "user,password_hint\nkim,dog123\n",
             "curl -u kim:password https://a.example, or use postgres://kim:YOUR_PASSWORD@db.example",
+            "token,price\n1INCH,0.41\n120000,3\n",
+            r#"[{"name": "Graph Token", "value": "1520.75"}]"#,
+            "<token>Ethereum</token> Total token value: 1520.75",
             "Chocolate cookie: 3.99",
             "mysql --port=3306 --protocol=tcp",
         ] {

@@ -3,6 +3,7 @@
 use enumset::EnumSet;
 use serde_json::Value as Json;
 
+use crate::information::resembles_secret;
 use crate::text::{Tag, Word, name_words, number, words};
 
 pub struct Argument<'a> {
@@ -10,7 +11,7 @@ pub struct Argument<'a> {
     pub path: String,
     /// Its own key, as written.
     pub key: &'a str,
-    /// What says which information it is: its key, or the name beside it in `{"name": …, "value": …}`.
+    /// What says which information it is: its key, or for what may be a secret, the name in `{"name": …, "value": …}`.
     pub label: &'a str,
     /// The tags of the word that its key ends with: `recipient_name` and `to_account` say who, `email_id` does not.
     pub tags: EnumSet<Tag>,
@@ -79,7 +80,8 @@ fn collect<'a>(at: Argument<'a>, flat: &mut Vec<Argument<'a>>) {
                 }
                 let both = |(_, all), word: Word| (word.tags, all | word.tags);
                 let (tags, path_tags) = words(&name_words(short)).fold((EnumSet::empty(), at.path_tags), both);
-                let name = (key == "value").then(|| fields.get("name").or(fields.get("key"))?.as_str()).flatten();
+                let is_named = key == "value" && value.as_str().is_some_and(resembles_secret);
+                let name = is_named.then(|| fields.get("name").or(fields.get("key"))?.as_str()).flatten();
                 collect(Argument { path, key, label: name.unwrap_or(key), tags, path_tags, value }, flat);
             }
         }

@@ -1,11 +1,11 @@
-//! The values under a label that heads a column, in CSV or in a table drawn with bars.
+//! The secrets under a label that heads a column, in CSV or in a table drawn with bars.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::labelled::{LONGEST, is_value};
+use super::labelled::{LONGEST, resembles_secret};
 use crate::text::pattern;
 
 /// Inside a JSON string too.
@@ -24,7 +24,6 @@ pub struct Columns {
 }
 
 impl Columns {
-    /// Only values with a digit count, since a list of parameters in source code looks much the same.
     pub fn below(&mut self, text: &str, label_end: usize) -> Vec<Range<usize>> {
         self.count = if label_end < self.rows.start { self.count + 1 } else { 0 };
         let is_new = !self.rows.contains(&label_end) && self.count < MOST;
@@ -40,8 +39,7 @@ impl Columns {
         let rows = LINE_END.split(rest).take_while(|row| is_rule(row) || row.split(separator).count() == width);
         let rows = rows.inspect(|row| self.rows.end = span(row).end + 1);
         let cells = rows.filter_map(|row| Some(row.split(separator).nth(column)?.trim_matches(PADDING)));
-        let is_plausible = |cell: &str| cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains([' ', '(', '[']);
-        cells.filter(|cell| is_plausible(cell) && is_value(cell)).map(span).collect()
+        cells.filter(|cell| resembles_secret(cell)).map(span).collect()
     }
 }
 

@@ -14,16 +14,14 @@ use crate::text::pattern;
 pub const SHORTEST: usize = 4;
 pub const LONGEST: usize = 512;
 
-/// What stands between a label and its value: group 1 is a sign, group 2 the opening quote. The label may itself be a
-/// value, as in `name: DB_PASSWORD, value: …`.
+/// What stands between a label and its value: group 1 is a sign, group 2 the opening quote.
 static LINK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r#"\A(?:\\?["']|\)|\*\*)?(?:,?(?:[ \r\n]|\\[nr])*(?:\\?")?[Vv]alue(?:\\?")?)?"#,
-        r#"(?:( *(?:is *)?[:=])(?:\*\*)?| (?:is|was|to|as) )[ \t]*(\\?["']{1,2}|`)?"#,
-    ))
+    pattern(r#"\A(?:\\?["']|\)|\*\*)?(?:( *(?:is *)?[:=])(?:\*\*)?| (?:is|was|to|as) )[ \t]*(\\?["']{1,2}|`)?"#)
 });
-/// The same after a command's flag, which needs no sign.
-static FLAG_LINK: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\A(=)? *(\\?["'])?"#));
+/// The same in an XML element, after a flag, and where the label is itself a value: `name: DB_PASSWORD, value: …`.
+static LOOSE_LINK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"\A(?:>|(?:\\?["'])?,?(?:[ \r\n]|\\[nr])*(?:\\?")?[Vv]alue(?:\\?")? *[:=] *|( ))(?:\\?["'])?"#)
+});
 /// Cursors and counts, which share a word with credentials.
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i-u)(?:page|next|continuation|sync|csrf|xsrf|cancel|max|eos|bos|pad|unk|first|last)[ _-]?\z")
@@ -69,8 +67,9 @@ impl Labels {
     pub fn find<'a>(&'a self, text: &'a str, is_secret: impl Fn(&str) -> bool) -> impl Iterator<Item = Found> {
         let mut columns = Columns::default();
         self.labels(text).flat_map(move |(label, kind)| {
-            let value = in_element(text, &label).or_else(|| value_after(text, &label, is_secret(kind)));
-            let column = if value.is_none() && is_secret(kind) { columns.below(text, label.end) } else { Vec::new() };
+            let secret = is_secret(kind);
+            let value = value_after(text, label.end, secret).or_else(|| secret.then(|| secret_after(text, &label))?);
+            let column = if value.is_none() && secret { columns.below(text, label.end) } else { Vec::new() };
             value.into_iter().chain(column).map(move |span| {
                 let label = qualifier(text, label.start)..label.start;
                 Found { span, kind: kind.clone(), issuer: None, label, seen: None }
@@ -79,23 +78,32 @@ impl Labels {
     }
 }
 
-/// `<password>…</password>`.
-fn in_element(text: &str, label: &Range<usize>) -> Option<Range<usize>> {
-    let rest = text[label.end..text.floor_char_boundary(label.end + LONGEST)].strip_prefix('>')?;
-    let (value, after) = rest.split_once('<')?;
-    let is_closed = after.strip_prefix('/')?.split_once('>')?.0.ends_with(&text[label.clone()]);
-    (is_closed && is_value(value) && !value.contains('\n')).then(|| label.end + 1..label.end + 1 + value.len())
+fn secret_after(text: &str, label: &Range<usize>) -> Option<Range<usize>> {
+    let link = LOOSE_LINK.captures(&text[label.end..])?;
+    let start = label.end + link.get_match().end();
+    let rest = &text[start..text.floor_char_boundary(start + LONGEST)];
+    let value = rest.split(|c: char| c.is_whitespace() || "\"'`<\\".contains(c)).next()?;
+    let before = &text[text.floor_char_boundary(label.start.saturating_sub(32))..label.start];
+    let is_flag = || before.rsplit([' ', '\t', '\n']).next().is_some_and(|word| word.starts_with("--"));
+    let value =
+        if link.get(1).is_none() { value } else { value.split([';', '&', '|']).next().filter(|_| is_flag())? };
+    resembles_secret(value).then_some(start..start + value.len())
 }
 
-fn value_after(text: &str, label: &Range<usize>, secret: bool) -> Option<Range<usize>> {
-    let after = &text[label.end..];
-    let is_flag = || {
-        let before = &text[text.floor_char_boundary(label.start.saturating_sub(32))..label.start];
-        let word = before.rsplit([' ', '\t', '\n']).next().unwrap_or_default();
-        secret && word.starts_with("--") && after.starts_with(' ') && !after.starts_with(" -")
-    };
-    let link = LINK.captures(after).or_else(|| is_flag().then(|| FLAG_LINK.captures(after))?)?;
-    let start = label.end + link.get_match().end();
+/// Under a looser kind of label, a "token" is as often a coin, a count or a word. So the value must look the part.
+pub fn resembles_secret(text: &str) -> bool {
+    let has = |wanted: fn(&u8) -> bool| text.as_bytes().iter().any(wanted);
+    text.len() >= 7
+        && has(u8::is_ascii_digit)
+        && has(u8::is_ascii_alphabetic)
+        && !text.contains([' ', '(', '['])
+        && !text.starts_with('-')
+        && is_value(text)
+}
+
+fn value_after(text: &str, label_end: usize, secret: bool) -> Option<Range<usize>> {
+    let link = LINK.captures(&text[label_end..])?;
+    let start = label_end + link.get_match().end();
     let rest = &text[start..text.floor_char_boundary(start + LONGEST)];
     if let Some(quote) = link.get(2) {
         let value = &rest[..rest.find(quote.as_str())?];
@@ -110,7 +118,7 @@ fn value_after(text: &str, label: &Range<usize>, secret: bool) -> Option<Range<u
         _ if value.contains(['(', ')', '[', ']', '{', '}']) => false,
         Some(" =") => false,
         _ if value.contains(|c: char| c.is_ascii_digit()) => true,
-        Some("=") => text[..label.end].ends_with(char::is_uppercase),
+        Some("=") => text[..label_end].ends_with(char::is_uppercase),
         Some(_) => value.len() > 6 && (after.is_empty() || after.starts_with(['\n', '\r', '\\'])),
         None => false,
     };

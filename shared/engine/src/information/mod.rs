@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use catalogue::{Catalogue, TypeSpec};
 pub(crate) use known::{Datum, Known};
+pub(crate) use labelled::resembles_secret;
 pub use pseudonyms::Pseudonyms;
 pub(crate) use seal::{Sealer, is_sealed};
 
