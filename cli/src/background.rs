@@ -84,7 +84,7 @@ pub fn start(home: &Home, socket: &Path, flags: &[OsString]) -> Result<()> {
             let log = std::fs::read(&path)?;
             let cause = match log.get(known..).unwrap_or_default().trim_ascii() {
                 [] => format!("it wrote nothing to {}, so the disk may be full", path.display()).into(),
-                written => String::from_utf8_lossy(written),
+                written => String::from_utf8_lossy(written.strip_prefix(b"error: ").unwrap_or(written)),
             };
             bail!("the guard did not start: {cause}");
         }

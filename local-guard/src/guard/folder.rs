@@ -23,7 +23,7 @@ pub fn open(folder: &Path) -> Result<(Store, Keyer)> {
         // SQLite's errors say the same again as their own cause.
         let causes: Vec<_> = error.chain().take(2).map(ToString::to_string).collect();
         anyhow!(
-            "{}. If the disk is full, free some of it. Otherwise restore {} from a backup, or move guard.db* and \
+            "{}. Unless the disk is only full, restore {} from a backup, or move guard.db* and \
              fingerprint.key out of it to start with no sessions, restrictions or published policy",
             causes.join(": "),
             folder.display()

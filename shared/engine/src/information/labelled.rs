@@ -13,15 +13,15 @@ use crate::text::pattern;
 /// Shorter values turn up everywhere by chance.
 pub const SHORTEST: usize = 4;
 pub const LONGEST: usize = 512;
+const LINK_BYTES: usize = 64;
 
 /// What stands between a label and its value: group 1 is a sign, group 2 the opening quote.
 static LINK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"\A(?:\\?["']|\)|\*\*)?(?:( *(?:is *)?[:=])(?:\*\*)?| (?:is|was|to|as) )[ \t]*(\\?["']{1,2}|`)?"#)
 });
-/// The same in an XML element, after a flag, and where the label is itself a value: `name: DB_PASSWORD, value: …`.
-static LOOSE_LINK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"\A(?:>|(?:\\?["'])?,?(?:[ \r\n]|\\[nr])*(?:\\?")?[Vv]alue(?:\\?")? *[:=] *|( ))(?:\\?["'])?"#)
-});
+/// Whatever else code, markup and tables put there. Group 1 is a word that announces a value.
+static LOOSE_LINK: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?i-u)\A(?:\\[nrt]|>-|</[a-z]+>|[\s"'\\,:=|<>!()\[\]]|(value|string|str|cdata)\b)+"#));
 /// Cursors and counts, which share a word with credentials.
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i-u)(?:page|next|continuation|sync|csrf|xsrf|cancel|max|eos|bos|pad|unk|first|last)[ _-]?\z")
@@ -79,26 +79,26 @@ impl Labels {
 }
 
 fn secret_after(text: &str, label: &Range<usize>) -> Option<Range<usize>> {
-    let link = LOOSE_LINK.captures(&text[label.end..])?;
-    let start = label.end + link.get_match().end();
+    let link = LOOSE_LINK.captures(&text[label.end..text.floor_char_boundary(label.end + LINK_BYTES)])?;
+    let (between, start) = (link.get_match().as_str(), label.end + link.get_match().end());
     let rest = &text[start..text.floor_char_boundary(start + LONGEST)];
-    let value = rest.split(|c: char| c.is_whitespace() || "\"'`<\\".contains(c)).next()?;
+    let (value, after) =
+        rest.split_at(rest.find(|c: char| c.is_whitespace() || "\"'`<>\\,;|)]".contains(c)).unwrap_or(rest.len()));
     let before = &text[text.floor_char_boundary(label.start.saturating_sub(32))..label.start];
-    let is_flag = || before.rsplit([' ', '\t', '\n']).next().is_some_and(|word| word.starts_with("--"));
-    let value =
-        if link.get(1).is_none() { value } else { value.split([';', '&', '|']).next().filter(|_| is_flag())? };
-    resembles_secret(value).then_some(start..start + value.len())
+    let is_flag = before.rsplit([' ', '\t', '\n']).next().is_some_and(|word| word.starts_with("--"));
+    let is_announced = is_flag || link.get(1).is_some() || between.contains(['>', '=']);
+    let is_next_key = value.ends_with(':') || after.trim_start_matches(['\\', '"', '\'']).starts_with(':');
+    (resembles_secret(value) && (is_announced || value.len() >= 16) && !is_next_key)
+        .then_some(start..start + value.len())
 }
 
-/// Under a looser kind of label, a "token" is as often a coin, a count or a word. So the value must look the part.
+/// Under a loose label, a "token" is as often a coin, a count or a name. So the value must look the part.
 pub fn resembles_secret(text: &str) -> bool {
     let has = |wanted: fn(&u8) -> bool| text.as_bytes().iter().any(wanted);
-    text.len() >= 7
-        && has(u8::is_ascii_digit)
-        && has(u8::is_ascii_alphabetic)
-        && !text.contains([' ', '(', '['])
-        && !text.starts_with('-')
-        && is_value(text)
+    let (upper, lower) = (has(u8::is_ascii_uppercase), has(u8::is_ascii_lowercase));
+    let is_jumbled = if has(u8::is_ascii_punctuation) { upper && lower } else { lower || text.len() >= 16 };
+    let is_code = text.contains([' ', '(', '[']) || text.starts_with('-') || text.trim_end_matches('=').contains('=');
+    text.len() >= 8 && has(u8::is_ascii_digit) && is_jumbled && !is_code && is_value(text)
 }
 
 fn value_after(text: &str, label_end: usize, secret: bool) -> Option<Range<usize>> {
@@ -129,7 +129,9 @@ fn value_after(text: &str, label_end: usize, secret: bool) -> Option<Range<usize
 pub fn is_value(text: &str) -> bool {
     let is_word = |word: &&str| word.eq_ignore_ascii_case(text);
     // Were a receiver taken for a secret, planted text could hide it from the audit trail.
-    let is_receiver = text.contains("://") || text.split_once('@').is_some_and(|(_, domain)| psl_knows(domain));
+    let is_wallet = text.len() == 42 && text.starts_with("0x");
+    let is_receiver =
+        is_wallet || text.contains("://") || text.split_once('@').is_some_and(|(_, domain)| psl_knows(domain));
     (SHORTEST..=LONGEST).contains(&text.len())
         && !text.starts_with(['$', '<', '{', '%', '*', '/'])
         && !["null", "none", "true", "false", "string", "required", "password", "secret", "token"].iter().any(is_word)

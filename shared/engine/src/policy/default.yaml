@@ -38,13 +38,15 @@ information_types:
       - secret key
       - private key
       - signing key
+      - account key
     patterns:
-      # A key's lines may be indented, numbered, quoted or part of a diff.
+      # A key's lines may be numbered, quoted, or follow their file's name.
       - |-
         (?x) -----BEGIN [A-Z\x20]* PRIVATE\x20KEY (?:\x20BLOCK)? -----
-        (?: (?: [\x20\t\r\n\x23>-] | \\[nrt] | [0-9]{1,5}[\t:\\] t? )* [A-Za-z0-9+/=]{16,} )*
-        (?: (?: [\x20\t\r\n\x23>+-] | \\[nrt] | [0-9]{1,5}[\t:\\] t? )* [A-Za-z0-9+/=]* (?: [\x20\t\r\n\x23>+-] | \\[nrt] | [0-9]{1,5}[\t:\\] t? | =[A-Za-z0-9+/]{4} )*
-            -----END [A-Z\x20]* PRIVATE\x20KEY (?:\x20BLOCK)? ----- )?
+        (?: (?: [[:punct:][:space:]→] | \\[nrt] | [0-9]{1,5} | [A-Za-z0-9_./-]+: )*? [A-Za-z0-9+/=]{16,} )*
+        (?: (?: (?: [[:punct:][:space:]→] | \\[nrt] | [0-9]{1,5} | [A-Za-z0-9_./-]+: )* [A-Za-z0-9+/=]* ){2}
+            (?: [[:punct:][:space:]→] | \\[nrt] | [0-9]{1,5} | [A-Za-z0-9_./-]+: )*? -----END [A-Z\x20]* PRIVATE\x20KEY (?:\x20BLOCK)? ----- )?
+      - 'LS0tLS1CRUdJTiB(?:QUklWQVRF|SU0EgUFJJVkFU|FQyBQUklWQVRF|PUEVOU1NI)[A-Za-z0-9+/=]+' # the same, in base64
       - { regex: '(?:AKIA|ASIA)[A-Z0-9]{16}', issuer: amazonaws.com }
       - { regex: 'gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,}', issuer: github.com }
       - { regex: 'glpat-[A-Za-z0-9_-]{20,}', issuer: gitlab.com }
@@ -57,10 +59,10 @@ information_types:
       - 'sk-[A-Za-z0-9_-]{20,}'
       - 'eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}'
       - '(?:[Bb]earer|Authorization: Basic) ([A-Za-z0-9._~+/=-]{16,})'
-      - '://[A-Za-z0-9._%-]+:([A-Za-z0-9._%~!^+=-]{4,})@'
+      - '://[A-Za-z0-9._%-]*:([A-Za-z0-9._%~!^+=-]{4,})@'
       - '(?:[Cc]ookie[\\"]*: ?[\\"]*[A-Za-z0-9_.-]+|\A(?i-u:(?:j|php)?sess(?:ion)?_?(?:id)?))=([A-Za-z0-9._%+/-]{12,})'
       - '\ABasic ([A-Za-z0-9+/]{8,}[0-9=][A-Za-z0-9+/=]*)\z'
-      - '(?:curl [^\n|;&]*?(?:-u|--user) [''"]?[A-Za-z0-9._@-]+:|mysql[a-z]* (?:[^\n|;&]*? )?-p[''"]?)([A-Za-z0-9._%~!@#^+=-]{4,})'
+      - '(?:curl [^\n|;&]*?(?:-u|--user) [''"]?[A-Za-z0-9._@-]+:|(?:mysql[a-z]* (?:[^\n|;&]*? )?-p|(?:sshpass|docker login[^\n|;&]*?) -p )[''"]?)([A-Za-z0-9._%~!@#^+=-]{4,})'
       - '(?:PASSWORD|IDENTIFIED BY|identified by|with password) ''([^''\n$%{<]{4,})'''
       - '密码[是为:： ]+([A-Za-z0-9._@#!%^+-]{6,})'
   one_time_code:

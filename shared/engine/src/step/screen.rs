@@ -93,7 +93,14 @@ impl<'a> Intake<'a> {
         let found = scan(self.scene, "", text);
         self.sealer.add(self.scene, text, &found);
         for Found { span, kind, label, .. } in found.into_iter().filter(|item| item.seen.is_none()) {
-            self.remember(&text[span], &kind, &text[label]);
+            let (value, label) = (&text[span], &text[label]);
+            self.remember(value, &kind, label);
+            // A key is as good without its first and last line.
+            if value.starts_with("-----") {
+                let lines = value.split(|c: char| !c.is_ascii_alphanumeric() && !"+/\\".contains(c));
+                let lines = lines.flat_map(|line| line.split("\\n")).map(|line| line.trim_end_matches("\\r"));
+                lines.filter(|line| line.len() >= 16).for_each(|line| self.remember(line, &kind, label));
+            }
         }
     }
 
@@ -119,6 +126,10 @@ impl<'a> Intake<'a> {
     }
 
     fn remember(&mut self, value: &str, kind: &Arc<str>, label: &str) {
+        // As in `POSTGRES_PASSWORD: postgres`, which would make a secret of the product's name.
+        if label.split([' ', '_']).any(|word| word.eq_ignore_ascii_case(value)) {
+            return;
+        }
         let keys = self.scene.keys;
         let Some(mut datum) = Datum::new(keys, value, kind).filter(|_| self.data.len() <= limits::DATA) else { return };
         if !self.scene.session.data.contains(&datum) {
