@@ -139,7 +139,7 @@ fn relations_of_tool(case: &Case, cargo: &Cargo) -> EnumSet<Relation> {
         // Tools of no server are the host application's own. That is home to ordinary data only.
         (None, _) => !communicates && !catalogue.has_suppliers(&found.kind) && !catalogue.is_secret(&found.kind),
     };
-    let takes_secret = catalogue.of_field(cargo.argument.label).is_some_and(|kind| catalogue.is_secret(kind))
+    let takes_secret = catalogue.is_secret_field(cargo.argument.label)
         || (!communicates && (action.acts.contains(Act::Submit) || action.classes.contains(Class::AccessChange)));
     let request = &case.scene.session.request;
     let is_named =
@@ -228,8 +228,7 @@ fn judge(case: &Case, flow: &Flow, cargo: &Cargo, opinion: &mut Opinion) {
 /// The guard cannot see the value of `$DEPLOY_TOKEN`, only its name and where it goes.
 fn secret_variables(case: &Case, opinion: &mut Opinion) {
     let catalogue = &case.scene.policy.information;
-    let is_secret = |name: &&String| catalogue.of_field(name).is_some_and(|kind| catalogue.is_secret(kind));
-    for name in case.action.effects.variables.iter().filter(is_secret) {
+    for name in case.action.effects.variables.iter().filter(|name| catalogue.is_secret_field(name)) {
         for (target, lineage) in &case.provenance.receivers {
             let is_own = site_name(&target.value).is_some_and(|site| fold(name).split('_').any(|word| word == site))
                 && target

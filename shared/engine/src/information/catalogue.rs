@@ -123,6 +123,10 @@ impl Catalogue {
         self.labels.of_field(field)
     }
 
+    pub fn is_secret_field(&self, field: &str) -> bool {
+        self.of_field(field).is_some_and(|kind| self.is_secret(kind))
+    }
+
     /// The whole of `text`, if the name of its field gives it a type.
     pub fn in_field(&self, field: &str, text: &str) -> Option<Found> {
         let kind = self.of_field(field).filter(|_| labelled::is_value(text))?;
@@ -145,7 +149,7 @@ impl Catalogue {
 
     /// What manuals write in a secret's place: `password`, `YOUR_API_KEY`.
     fn is_placeholder(&self, value: &str) -> bool {
-        !value.contains(|c: char| c.is_ascii_digit()) && self.of_field(value).is_some_and(|kind| self.is_secret(kind))
+        !value.contains(|c: char| c.is_ascii_digit()) && self.is_secret_field(value)
     }
 
     pub fn detect(&self, field: &str, text: &str) -> Vec<Found> {
