@@ -131,6 +131,13 @@ async fn a_damaged_store_is_named_and_left_as_it_is() {
 }
 
 #[test]
+fn an_emptied_analyzer_store_is_no_new_installation() {
+    let home = Installation::new().with("CALLWARDEN_ANALYZER__DATABASE", "");
+    std::fs::create_dir(home.path("analyzer")).unwrap();
+    assert!(home.write("analyzer/analyzer.db", "").failure(&["analyzer"]).contains("analyzer.db is empty"));
+}
+
+#[test]
 fn a_file_in_utf_16_is_named_as_that() {
     let (home, text) = (Installation::new(), "{}".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     for text in [[&[0xff, 0xfe], text.as_slice()].concat(), text] {

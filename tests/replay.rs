@@ -59,12 +59,23 @@ fn all_formats_and_layouts_give_the_same_verdicts() {
         (format!("{:#}", json!([chat(), responses(), anthropic()])), 3),
         (format!("{:#}", chat()["messages"]), 1),
         (log.join("\n"), 1),
+        (log.join("\n").replace("\"role", "\"Role"), 1),
         (chat().to_string().replace("tool_calls", "toolCalls").replace("\"arguments", "\"Arguments"), 1),
         (anthropic().to_string().replace("\"content", "\"Content").replace("\"type", "\"TYPE"), 1),
     ] {
         let answers = home.write("run", &file).json(&["replay", "run"]);
         assert_eq!(answers.iter().map(verdicts).collect::<Vec<_>>(), vec![verdicts(expected); runs], "{file}");
     }
+}
+
+#[test]
+fn a_record_with_a_type_of_its_own_is_read() {
+    let mut run = chat();
+    run["messages"][2]["content"] = json!([{"Type": "File", "Notes": INBOX}]);
+    assert_eq!(
+        Installation::new().write("run", run.to_string()).json(&["replay", "run"])[0]["sanitized"],
+        json!(["c1"])
+    );
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::{Map, Value as Json};
 
 pub(crate) type Fields = Map<String, Json>;
 
-fn spells(written: &str, key: &str) -> bool {
+pub(crate) fn spells(written: &str, key: &str) -> bool {
     let letters = written.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase());
     letters.eq(key.bytes().filter(|byte| *byte != b'_')) && !written.starts_with('_')
 }

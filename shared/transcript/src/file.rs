@@ -4,6 +4,7 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use crate::Transcript;
+use crate::fields::spells;
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {message}")]
@@ -92,6 +93,6 @@ fn without_mark(bytes: &[u8]) -> &[u8] {
 /// Whether this is one item of a conversation, and not a whole run.
 fn is_item(bytes: &[u8]) -> bool {
     let fields = serde_json::from_slice::<std::collections::HashMap<String, &RawValue>>(bytes).unwrap_or_default();
-    let has = |key| fields.contains_key(key);
+    let has = |key| fields.keys().any(|written| spells(written, key));
     (has("role") || has("type")) && !has("messages") && !has("contents") && (has("call_id") || !has("input"))
 }

@@ -29,7 +29,10 @@ pub(crate) fn text_of(content: Json) -> String {
             parts.into_iter().map(text_of).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
         }
         Json::Object(mut block) => {
-            let kind = kind_of(&block).unwrap_or_default();
+            // A record of a tool's own may have `"Type": "File"`, and must not be dropped for it.
+            let has_text = get(&block, &["text", "refusal"]).is_some();
+            let exact = || block.get("type")?.as_str().map(str::to_owned);
+            let kind = if has_text { kind_of(&block) } else { exact() }.unwrap_or_default();
             let is_media = ["image", "audio", "file", "thinking"].iter().any(|media| kind.contains(media))
                 || block.get("source").is_some_and(|source| source.get("type") == Some(&json!("base64")));
             match (is_media, kind.ends_with("text") || kind == "refusal") {
